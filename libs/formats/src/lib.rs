@@ -1,0 +1,33 @@
+//! Streaming readers of other test tools' results.
+
+pub mod listing;
+
+use relaylab_protocol::{Format, Outcome};
+
+/// How a stream of results ended, apart from its cases.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The stream ended as its format requires, and agrees with its own plan and totals.
+    Complete,
+    /// The stream says that everything was skipped, and why.
+    Skipped(String),
+    /// The stream is cut short, garbled or at odds with itself. Says how.
+    Incomplete(String),
+}
+
+/// Turns a byte stream, split anywhere, into cases.
+pub trait Reader: Send {
+    /// Takes the next piece of the stream, and appends the cases that it completes.
+    fn feed(&mut self, bytes: &[u8], cases: &mut Vec<Outcome>);
+    /// Takes output from outside the stream (standard error), for the log of the case that is running.
+    fn aside(&mut self, bytes: &[u8]);
+    /// The name of the case that has started and not ended, if the format tells.
+    fn running(&self) -> Option<&str>;
+    /// Ends the stream. A case that started and never ended is appended as failed.
+    fn finish(&mut self, cases: &mut Vec<Outcome>) -> Ending;
+}
+
+/// The reader of a format; `exit-code` has none.
+pub fn reader(_format: Format) -> Option<Box<dyn Reader>> {
+    None
+}

@@ -1,0 +1,104 @@
+//! `pack.toml` as it is written.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use relaylab_protocol::{Format, Millis, PackType, Selector};
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PackToml {
+    pub name: Spanned<String>,
+    pub version: Spanned<String>,
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    #[serde(rename = "type")]
+    pub pack_type: Option<Spanned<PackType>>,
+    pub timeout: Option<Timeout>,
+    #[serde(default)]
+    pub exclude: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub helpers: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub secrets: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub properties: BTreeMap<String, Spanned<toml::Value>>,
+    #[serde(default)]
+    pub arch: BTreeMap<String, Spanned<String>>,
+    pub setup: Option<HookToml>,
+    pub teardown: Option<HookToml>,
+    #[serde(default)]
+    pub test: Vec<TestToml>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct HookToml {
+    pub command: Spanned<Argv>,
+    pub timeout: Option<Timeout>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TestToml {
+    pub name: Spanned<String>,
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    pub timeout: Option<Timeout>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+    pub severity: Option<Spanned<i64>>,
+    pub requires: Option<Selector>,
+
+    pub script: Option<Spanned<String>>,
+    pub helpers: Option<Spanned<Vec<Spanned<String>>>>,
+    pub memory_mb: Option<Spanned<u32>>,
+
+    pub command: Option<Spanned<Argv>>,
+    pub format: Option<Spanned<Format>>,
+    pub results: Option<Spanned<String>>,
+    pub list: Option<Spanned<bool>>,
+    pub artifacts: Option<Spanned<Vec<Spanned<String>>>>,
+    pub reboot: Option<Spanned<Argv>>,
+    pub reboot_timeout: Option<Spanned<Timeout>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Timeout(pub Millis);
+
+impl<'de> Deserialize<'de> for Timeout {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)
+            .map_err(|_| Error::custom(r#"write a duration in quotes and with a unit, as in "30s""#))?;
+        text.parse().map(Self).map_err(Error::custom)
+    }
+}
+
+pub(crate) struct Argv(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Argv {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Words;
+
+        impl<'de> Visitor<'de> for Words {
+            type Value = Argv;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(r#"a program and its arguments, as in ["./test", "-v"] or ["sh", "-c", "a | b"]"#)
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut words: A) -> Result<Argv, A::Error> {
+                let words = std::iter::from_fn(|| words.next_element().transpose()).collect::<Result<Vec<String>, _>>()?;
+                if words.first().is_none_or(String::is_empty) || words.iter().any(|word| word.contains('\0')) {
+                    return Err(Error::custom("a command needs a program's name, and cannot hold a NUL character"));
+                }
+                Ok(Argv(words))
+            }
+        }
+
+        deserializer.deserialize_seq(Words)
+    }
+}

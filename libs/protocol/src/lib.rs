@@ -1,0 +1,80 @@
+//! The vocabulary that the relay, the agents and the harness share. No I/O happens here.
+
+mod bytes;
+mod device;
+mod digest;
+mod duration;
+mod event;
+mod feed;
+mod filter;
+mod job;
+pub mod limits;
+mod manifest;
+mod problem;
+mod results_file;
+mod run;
+mod selector;
+mod status;
+mod token;
+
+pub use bytes::{Bytes, CappedLog};
+pub use device::*;
+pub use digest::{Digest, Hasher};
+pub use duration::{Millis, ParseDurationError};
+pub use event::*;
+pub use feed::*;
+pub use filter::{Scope, TestFilter, case_matches, name_matches};
+pub use job::*;
+pub use manifest::*;
+pub use problem::{Problem, ProblemCode};
+pub use results_file::ResultsLine;
+pub use run::*;
+pub use selector::{Selector, SelectorError};
+pub use status::{Status, Summary, Verdict};
+pub use token::*;
+
+/// Declares a fieldless enum whose variants each have one spelling in JSON, SQL, flags and messages.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> Result<Self, String> {
+                match word {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(format!("`{word}` is not one of {}", [$($word),+].join(", "))),
+                }
+            }
+        }
+    };
+}
+
+/// Keeps defaults off the wire.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,181 @@
+//! A pack after checking: globs expanded, defaults filled in. It is the first file of every bundle.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Millis, Profile, Selector, is_default, words};
+
+pub type Properties = BTreeMap<String, String>;
+
+words! {
+    PackType {
+        Runtime = "runtime",
+        Benchmark = "benchmark",
+        Ota = "ota",
+    }
+}
+
+words! {
+    /// How a command reports its tests.
+    #[derive(Default)]
+    Format {
+        #[default]
+        ExitCode = "exit-code",
+        Tap = "tap",
+        Junit = "junit",
+        Gtest = "gtest",
+        Libtest = "libtest",
+        Unity = "unity",
+        Ztest = "ztest",
+        Instrumentation = "instrumentation",
+    }
+}
+
+impl Format {
+    /// Whether programs of this format can list their cases and run chosen ones.
+    pub fn can_list(self) -> bool {
+        matches!(self, Self::Gtest | Self::Libtest)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Manifest {
+    /// [`Manifest::FORMAT`] when it was written.
+    pub format: u32,
+    pub name: String,
+    pub version: String,
+    #[serde(rename = "type")]
+    pub pack_type: PackType,
+    #[serde(default)]
+    pub properties: Properties,
+    /// The names of properties whose values come with each run and are never shown.
+    #[serde(default)]
+    pub secrets: Vec<String>,
+    /// For each architecture, the folder that is laid over the bundle's root.
+    #[serde(default)]
+    pub arch: BTreeMap<String, String>,
+    pub setup: Option<Hook>,
+    pub teardown: Option<Hook>,
+    pub units: Vec<Unit>,
+}
+
+impl Manifest {
+    pub const FORMAT: u32 = 1;
+    /// Its path in a bundle.
+    pub const PATH: &str = ".relaylab/manifest.json";
+
+    /// Checks that a run brings exactly the secrets that the pack names, and none of them as a plain property.
+    pub fn check_secrets(&self, secrets: &Properties, properties: &Properties) -> Result<(), String> {
+        if let Some(name) = self.secrets.iter().find(|name| properties.contains_key(*name) || !secrets.contains_key(*name)) {
+            return Err(format!("the pack needs the secret `{name}`; put it in that environment variable and pass --secret {name}"));
+        }
+        for (name, value) in secrets {
+            if !self.secrets.contains(name) {
+                return Err(format!("the pack has no secret `{name}`; list it under `secrets` in pack.toml"));
+            }
+            if value.trim().len() < crate::limits::SHORTEST_SECRET || value.contains('\0') {
+                return Err(format!("the secret `{name}` must be text of at least 4 characters, so that it can be masked"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A command that runs once on each device, before or after its units.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Hook {
+    pub command: Vec<String>,
+    pub timeout: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Unit {
+    pub name: String,
+    pub timeout: Millis,
+    /// From 1, the most severe, to 5.
+    pub severity: u8,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requires: Option<Selector>,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Script(Script),
+    Command(Command),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Script {
+    /// The helper files, then the test file.
+    pub files: Vec<String>,
+    pub memory_mb: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+pub struct Command {
+    pub argv: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub format: Format,
+    /// A glob of the files that hold the results; absent, they are on standard output.
+    #[serde(skip_serializing_if = "is_default")]
+    pub results: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub list: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub artifacts: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reboot: Option<Reboot>,
+}
+
+/// A command that restarts the device before the unit's own command runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Reboot {
+    pub argv: Vec<String>,
+    pub timeout: Millis,
+}
+
+impl Unit {
+    pub const DEFAULT_SEVERITY: u8 = 3;
+    pub const DEFAULT_TIMEOUT: Millis = Millis::seconds(300);
+
+    /// What an agent must list under [`Profile::executes`] to run this unit.
+    pub fn kind(&self) -> &'static str {
+        match self.action {
+            Action::Script(_) => "script",
+            Action::Command(_) => "command",
+        }
+    }
+
+    pub fn is_listed(&self) -> bool {
+        matches!(&self.action, Action::Command(command) if command.list)
+    }
+
+    /// Why `device` must skip this unit, if it must.
+    pub fn obstacle(&self, device: &Profile) -> Option<String> {
+        if !device.executes.contains(self.kind()) {
+            return Some(format!("the agent of {} cannot execute {} units", device.name, self.kind()));
+        }
+        self.requires.as_ref().filter(|selector| !selector.matches(device)).map(|unmet| format!("requires {unmet}"))
+    }
+
+    /// The full name of one of its tests; a result without a case stands for the whole unit.
+    pub fn test_name(&self, case: Option<&str>) -> String {
+        match case {
+            Some(case) => [&self.name, "/", case].concat(),
+            None => self.name.clone(),
+        }
+    }
+}

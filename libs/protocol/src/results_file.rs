@@ -1,0 +1,22 @@
+//! The file that carries an offline device's results to a lab.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Bytes, Import, NewArtifact};
+
+/// One line of the file: the header first, then artifacts and their chunks. Every other line is an [`crate::Event`].
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ResultsLine {
+    RelaylabResultsV1(Box<Import>),
+    Artifact { artifact: NewArtifact, size: u64 },
+    /// The next piece of the artifact before it.
+    Chunk(Bytes),
+}
+
+impl ResultsLine {
+    /// Whether `line` is an event, which must reach the relay exactly as it is written.
+    pub fn is_event(line: &[u8]) -> bool {
+        ![&br#"{"relaylab_"#[..], br#"{"artifact":"#, br#"{"chunk":"#].iter().any(|start| line.starts_with(start))
+    }
+}

@@ -1,0 +1,17 @@
+//! One model of a run, made from its feed, and the reports and comparisons made from that.
+
+mod compare;
+mod html;
+mod json;
+mod junit;
+mod ledger;
+mod markdown;
+mod text;
+
+pub use compare::{Change, ChangeKind, Comparison, compare};
+pub use html::write_html;
+pub use json::write_json;
+pub use junit::write_junit;
+pub use ledger::{Ledger, Notice, Report, ReportError};
+pub use markdown::write_markdown;
+pub use text::{duration, printable};

@@ -1,0 +1,233 @@
+// Registers a unit's tests and hooks, and runs them one after another.
+Relaylab.install = function (global, host) {
+  "use strict";
+
+  /**
+   * @typedef {{name: string, body: Function, timeout: number, skip: string | null}} Test
+   * @typedef {{name: string, isTest: boolean, failure: string | null, skip: string | null, over: boolean, t?: object}} Scope
+   *   A test with its beforeEach and afterEach hooks, or the unit's before or after hooks.
+   * @typedef {{scope: Scope, body: Function, always: boolean}} Step
+   */
+
+  var describeError = Relaylab.describeError;
+  var SKIP_SIGNAL = { message: "the test was skipped" };
+  /** @type {Test[]} */
+  var tests = [];
+  /** @type {Record<string, Function[]>} */
+  var hooks = { before: [], after: [], beforeEach: [], afterEach: [] };
+  var started = false;
+  /** What is left to do, last first. A loop drains it, so that thousands of tests need no deep stack.
+   * @type {(Step | (() => void))[]} */
+  var agenda = [];
+  /** @type {Step | null} */
+  var running = null;
+  var advancing = false;
+
+  /** @param {Scope | null} scope @param {unknown} error */
+  function blame(scope, error) {
+    if (error === SKIP_SIGNAL && scope && !scope.over) return;
+    var text = describeError(error);
+    if (!scope) host.failUnit("uncaught " + text);
+    else if (scope.over) host.failUnit("after " + scope.name + " had ended: " + text);
+    else if (scope.failure === null) scope.failure = text;
+    else host.log("also: " + text + "\n");
+  }
+
+  /** @param {Step} step */
+  function settle(step) {
+    if (running !== step) return;
+    running = null;
+    if (!advancing) advance();
+  }
+
+  /** @param {Step} step @param {unknown} error */
+  function reject(step, error) {
+    blame(step.scope, error);
+    settle(step);
+  }
+
+  /** @param {Step} step */
+  function start(step) {
+    var takesCallback = step.body.length > 1;
+    running = step;
+    try {
+      var returned = takesCallback ? step.body.call(undefined, step.scope.t, callbackFor(step)) : step.body.call(undefined, step.scope.t);
+      if (returned && typeof returned.then === "function") {
+        returned.then(takesCallback ? undefined : settle.bind(null, step), reject.bind(null, step));
+      } else if (returned && /Generator\]$/.test(Object.prototype.toString.call(returned))) {
+        throw new TypeError("a generator function never runs; use a plain or async function");
+      } else if (!takesCallback) {
+        running = null;
+      }
+    } catch (error) {
+      reject(step, error);
+    }
+  }
+
+  /** @param {Step} step */
+  function callbackFor(step) {
+    var called = false;
+    return function (/** @type {unknown} */ error) {
+      if (called && !error) error = new Error("done() was called twice");
+      called = true;
+      if (error) blame(step.scope, error);
+      // The rest of the caller still belongs to this test, and may throw.
+      global.setTimeout(settle.bind(null, step), 0);
+    };
+  }
+
+  function advance() {
+    advancing = true;
+    while (!running && agenda.length) {
+      var next = /** @type {Step | (() => void)} */ (agenda.pop());
+      if (typeof next === "function") next();
+      else if (next.always || (next.scope.failure === null && next.scope.skip === null)) start(next);
+    }
+    advancing = false;
+  }
+
+  /** @param {Scope} scope @param {Function[]} bodies @param {boolean} always */
+  function schedule(scope, bodies, always) {
+    for (var i = bodies.length - 1; i >= 0; i--) agenda.push({ scope: scope, body: bodies[i], always: always });
+  }
+
+  function log() {
+    host.log(Relaylab.format(arguments) + "\n");
+  }
+
+  /** @param {string} name @param {boolean} isTest @returns {Scope} */
+  function openScope(name, isTest) {
+    /** @type {Scope} */
+    var scope = { name: isTest ? 'the test "' + name + '"' : name, isTest: isTest, failure: null, skip: null, over: false };
+    scope.t = {
+      name: name,
+      properties: host.properties,
+      log: log,
+      readText: host.readText,
+      skip: function (/** @type {unknown} */ reason) {
+        scope.skip = reason === undefined ? "skipped" : String(reason);
+        throw SKIP_SIGNAL;
+      },
+      measure: function (/** @type {unknown} */ label, /** @type {unknown} */ value, /** @type {unknown} */ unit) {
+        if (!scope.isTest || scope.over) throw new Error("t.measure() works only while its test runs");
+        if (typeof value !== "number" || !isFinite(value)) {
+          throw new TypeError('the measurement "' + label + '" must be a finite number, not ' + Relaylab.inspect(value));
+        }
+        host.measure(String(label), value, unit === undefined ? "" : String(unit));
+      }
+    };
+    return scope;
+  }
+
+  /** @param {number} index @param {Scope} setUp */
+  function scheduleTest(index, setUp) {
+    var test = tests[index];
+    var scope = openScope(test.name, true);
+    scope.skip = test.skip === null ? setUp.skip : test.skip;
+    scope.failure = test.skip === null && setUp.failure !== null ? "before() failed: " + setUp.failure : null;
+    host.begin(index, test.timeout);
+    agenda.push(function () {
+      scope.over = true;
+      if (scope.failure !== null) host.end("failed", scope.failure);
+      else host.end(scope.skip === null ? "passed" : "skipped", scope.skip || "");
+    });
+    if (scope.skip !== null || scope.failure !== null) return;
+    schedule(scope, hooks.afterEach, true);
+    agenda.push({ scope: scope, body: test.body, always: false });
+    schedule(scope, hooks.beforeEach, false);
+  }
+
+  function run() {
+    started = true;
+    var chosen = host.plan(
+      tests.map(function (test) {
+        return test.name;
+      })
+    );
+    var setUp = openScope("before()", false);
+    var tearDown = openScope("after()", false);
+    var position = 0;
+    function nextTest() {
+      setUp.over = true;
+      if (position === chosen.length) return;
+      agenda.push(nextTest);
+      scheduleTest(chosen[position++], setUp);
+    }
+    agenda.push(function () {
+      tearDown.over = true;
+      if (tearDown.failure !== null) host.failUnit("after() failed: " + tearDown.failure);
+      timers.whenQuiet(host.done);
+    });
+    if (chosen.length) {
+      schedule(tearDown, hooks.after, true);
+      agenda.push(nextTest);
+      schedule(setUp, hooks.before, false);
+    }
+    advance();
+  }
+
+  // An exception in a timer belongs to the test that set the timer.
+  var timers = Relaylab.installTimers(global, host, function (callback) {
+    var scope = running && running.scope;
+    return function () {
+      try {
+        callback();
+      } catch (error) {
+        blame(scope, error);
+        if (running && running.scope === scope) settle(running);
+      }
+    };
+  });
+
+  /** @param {string} what @param {unknown} body */
+  function checkRegistration(what, body) {
+    if (started) throw new Error(what + "() must be called while the file loads, not later");
+    if (typeof body !== "function") throw new TypeError(what + "() needs a function");
+  }
+
+  /** @param {unknown} name @param {any} options @param {any} [body] */
+  function test(name, options, body) {
+    if (typeof options === "function") {
+      body = options;
+      options = undefined;
+    }
+    checkRegistration("test", body);
+    if (typeof name !== "string" || !name) throw new TypeError("test() needs a name");
+    /** @type {Test} */
+    var added = { name: name, body: body, timeout: 0, skip: null };
+    for (var key in options) {
+      var value = options[key];
+      if (key === "timeout" && typeof value === "number" && value > 0) added.timeout = value;
+      else if (key === "skip") added.skip = value ? (value === true ? "skipped" : String(value)) : null;
+      else throw new TypeError("test() takes the options timeout (milliseconds) and skip, not " + key + ": " + Relaylab.inspect(value));
+    }
+    tests.push(added);
+  }
+  test.skip = function (/** @type {unknown} */ name, /** @type {unknown} */ reason) {
+    test(name, { skip: (typeof reason === "string" && reason) || true }, function () {});
+  };
+
+  global.test = test;
+  global.assert = Relaylab.assert;
+  global.console = { log: log, info: log, warn: log, error: log, debug: log };
+  Object.keys(hooks).forEach(function (hook) {
+    global[hook] = function (/** @type {Function} */ body) {
+      checkRegistration(hook, body);
+      hooks[hook].push(body);
+    };
+  });
+
+  return {
+    run: run,
+    fire: timers.fire,
+    interrupt: function (message) {
+      if (!running) host.failUnit(message);
+      else if (running.scope.failure === null) running.scope.failure = message;
+      running = null;
+      advance();
+    },
+    uncaught: function (label, error) {
+      host.failUnit(label + describeError(error));
+    }
+  };
+};

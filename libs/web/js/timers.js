@@ -1,0 +1,58 @@
+// Timers that the runtime can see, so that a unit is not over while one of its callbacks could still throw.
+Relaylab.installTimers = function (global, host, guard) {
+  "use strict";
+
+  /** @type {Record<number, {callback: () => void, every: number | null}>} */
+  var timers = {};
+  var pending = 0;
+  var lastId = 0;
+  /** @type {(() => void) | null} */
+  var onQuiet = null;
+
+  /** @param {boolean} repeats */
+  function setter(repeats) {
+    return function (/** @type {Function} */ callback, /** @type {unknown} */ delay) {
+      if (typeof callback !== "function") throw new TypeError("a timer needs a function");
+      var values = Array.prototype.slice.call(arguments, 2);
+      var ms = Math.min(Math.max(Number(delay) || 0, 0), 2147483647);
+      var guarded = guard(function () {
+        callback.apply(global, values);
+      });
+      timers[++lastId] = { callback: guarded, every: repeats ? Math.max(ms, 1) : null };
+      pending++;
+      host.setTimer(lastId, ms);
+      return lastId;
+    };
+  }
+
+  /** @param {number} id */
+  function clear(id) {
+    if (!Object.prototype.hasOwnProperty.call(timers, id)) return;
+    delete timers[id];
+    pending--;
+    host.clearTimer(Number(id));
+  }
+
+  function checkQuiet() {
+    if (onQuiet && pending === 0) onQuiet();
+  }
+
+  global.setTimeout = setter(false);
+  global.setInterval = setter(true);
+  global.clearTimeout = global.clearInterval = clear;
+
+  return {
+    fire: function (id) {
+      var timer = timers[id];
+      if (!timer) return;
+      if (timer.every === null || onQuiet) clear(id);
+      else host.setTimer(id, timer.every);
+      timer.callback();
+      checkQuiet();
+    },
+    whenQuiet: function (callback) {
+      onQuiet = callback;
+      checkQuiet();
+    }
+  };
+};
