@@ -1,0 +1,2 @@
+-- What the dashboard needs.
+SELECT 1;

@@ -1,0 +1,52 @@
+//! Tokens, and who the caller is.
+
+use axum::Json;
+use axum::http::HeaderMap;
+use axum::http::header::HOST;
+use relaylab_protocol::{Identity, NewToken, TokenInfo};
+use url::Url;
+
+use super::auth::{Admin, Viewer};
+use super::extract::{JsonBody, Path};
+use super::{Result, State};
+use crate::listener::Endpoint;
+use crate::store::{CreateToken, RevokeToken};
+
+/// Says whose token this is, and at which addresses devices reach the relay.
+#[utoipa::path(get, path = "/api/v1/identity", responses((status = 200, body = Identity)))]
+pub(super) async fn show_identity(Viewer(caller): Viewer, app: State, headers: HeaderMap) -> Json<Identity> {
+    let addresses = &app.addresses;
+    // The relay's own address means nothing outside a container, so the host comes from the operator or the request.
+    let asked = headers.get(HOST).and_then(|host| host.to_str().ok()).map(|host| format!("http://{host}"));
+    let known = addresses.public_url.clone().or(asked).and_then(|url| Url::parse(&url).ok());
+    let host = known.as_ref().and_then(Url::host_str).unwrap_or("localhost");
+    let url = |Endpoint { scheme, port }| format!("{scheme}://{host}:{port}");
+    Json(Identity {
+        name: caller.name,
+        role: caller.role,
+        relay_version: env!("CARGO_PKG_VERSION").into(),
+        pin: addresses.pin,
+        public_url: addresses.public_url.clone().unwrap_or_else(|| url(addresses.main)),
+        web_url: addresses.web.map(|web| addresses.public_web_url.clone().unwrap_or_else(|| url(web))),
+    })
+}
+
+/// Lists the tokens of operators and for enrolment.
+#[utoipa::path(get, path = "/api/v1/tokens", responses((status = 200, body = Vec<TokenInfo>)))]
+pub(super) async fn list_tokens(_: Admin, app: State) -> Result<Json<Vec<TokenInfo>>> {
+    Ok(Json(app.store.tokens().await?))
+}
+
+/// Adds a token, given the SHA-256 of its secret.
+#[utoipa::path(post, path = "/api/v1/tokens", request_body = NewToken, responses((status = 200)))]
+pub(super) async fn create_token(_: Admin, app: State, JsonBody(token): JsonBody<NewToken>) -> Result<Json<()>> {
+    Ok(Json(app.store.write(CreateToken(token)).await?))
+}
+
+/// Revokes a token at once.
+#[utoipa::path(delete, path = "/api/v1/tokens/{name}", params(("name" = String, Path)), responses((status = 200)))]
+pub(super) async fn revoke_token(_: Admin, app: State, Path(name): Path<String>) -> Result<Json<()>> {
+    app.store.write(RevokeToken(name.replace('\0', ""))).await?;
+    app.callers.forget();
+    Ok(Json(()))
+}

@@ -1,0 +1,51 @@
+//! An agent's life outside jobs: joining, starting, and waiting for work.
+
+use axum::Json;
+use relaylab_protocol::{Enrolment, Hello, Job, Wait};
+
+use super::auth::{Agent, Device, Enroller};
+use super::extract::{JsonBody, Query};
+use super::{Result, State, wait_deadline};
+use crate::store::{Claim, Enroll, Greet, ReportClone};
+use crate::wakeups::Topic;
+
+/// Adds a device under a name that is not taken.
+#[utoipa::path(post, path = "/api/v1/enroll", request_body = Enrolment, responses((status = 200)))]
+pub(super) async fn enroll_device(_: Enroller, app: State, JsonBody(enrolment): JsonBody<Enrolment>) -> Result<Json<()>> {
+    let name = enrolment.name.clone();
+    app.store.write(Enroll(enrolment)).await?;
+    tracing::info!(device = name, "enrolled");
+    Ok(Json(()))
+}
+
+/// Starts a session, and fences the device's earlier one.
+#[utoipa::path(post, path = "/api/v1/agent/hello", request_body = Hello, responses((status = 200)))]
+pub(super) async fn open_session(device: Device, app: State, JsonBody(hello): JsonBody<Hello>) -> Result<Json<()>> {
+    Ok(Json(app.store.write(Greet { device: device.id, hello }).await?))
+}
+
+/// Reports that a live agent was fenced, so its identity has been copied.
+#[utoipa::path(post, path = "/api/v1/agent/clone", responses((status = 200)))]
+pub(super) async fn report_clone(device: Device, app: State) -> Result<Json<()>> {
+    Ok(Json(app.store.write(ReportClone(device.id)).await?))
+}
+
+/// Waits for a job.
+#[utoipa::path(post, path = "/api/v1/agent/poll", params(Wait, ("relaylab-session" = String, Header)),
+    responses((status = 200, body = Option<Job>)))]
+pub(super) async fn poll_for_job(mut agent: Agent, app: State, Query(wait): Query<Wait>) -> Result<Json<Option<Job>>> {
+    let (device, session, deadline) = (agent.device, agent.session, wait_deadline(wait.wait_ms));
+    let mut subscription = app.store.shared.wakeups.subscribe(Topic::Device(device));
+    let mut worth_claiming = app.store.may_have_work(device, session).await?;
+    loop {
+        if worth_claiming && let Some(job) = app.store.write(Claim { device, session }).await? {
+            return Ok(Json(Some(job)));
+        }
+        agent.visit.is_waiting = true;
+        worth_claiming = app.woken_before(deadline, &mut subscription).await;
+        agent.visit.is_waiting = false;
+        if !worth_claiming {
+            return Ok(Json(None));
+        }
+    }
+}

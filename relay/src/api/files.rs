@@ -1,0 +1,128 @@
+//! Bundles and artifacts on their way in and out. Both stream, so their size costs no memory.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::header::{ACCEPT_RANGES, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, RANGE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use relaylab_protocol::ProblemCode::{Forbidden, Invalid, NotFound};
+use relaylab_protocol::{Digest, Manifest, NewArtifact, limits};
+use uuid::Uuid;
+
+use super::auth::{Participant, Reader, Tester, Viewer};
+use super::extract::{LimitedBody, Path, Query};
+use super::{ApiError, App, Result, State};
+use crate::blobs::{Shelf, Upload};
+use crate::store::{AddArtifact, AddBundle};
+
+/// Tar headers and padding, on top of the files themselves.
+const ARCHIVE_OVERHEAD: u64 = 1 << 30;
+
+/// Stores a bundle under its SHA-256.
+#[utoipa::path(put, path = "/api/v1/bundles/{digest}", params(("digest" = String, Path)),
+    request_body(content_type = "application/octet-stream"), responses((status = 200)))]
+pub(super) async fn upload_bundle(_: Tester, app: State, Path(digest): Path<Digest>, body: Body) -> Result<Json<()>> {
+    let mut body = LimitedBody::new(body, limits::BUNDLE_BYTES + ARCHIVE_OVERHEAD)?;
+    if app.store.has_bundle(digest).await? {
+        while body.chunk().await?.is_some() {}
+        return Ok(Json(()));
+    }
+    let mut head = Vec::new();
+    while relaylab_pack::manifest_end(&head).is_none_or(|end| head.len() < end)
+        && let Some(chunk) = body.chunk().await?
+    {
+        head.extend_from_slice(&chunk);
+    }
+    let manifest = relaylab_pack::read_manifest(&head[..]).map_err(|error| Invalid.because(error.to_string()))?;
+    let mut upload = app.blobs.upload(Shelf::Bundles, digest);
+    upload.write(head.into()).await?;
+    let size = Some(receive(body, upload).await?);
+    Ok(Json(app.store.write(AddBundle { digest, size, manifest: Arc::new(manifest) }).await?))
+}
+
+/// Sends a bundle, or a range of it. A device gets only the bundle of its job.
+#[utoipa::path(get, path = "/api/v1/bundles/{digest}", params(("digest" = String, Path)),
+    responses((status = 200, content_type = "application/octet-stream"), (status = 206), (status = 416)))]
+pub(super) async fn download_bundle(
+    Reader(caller): Reader,
+    app: State,
+    Path(digest): Path<Digest>,
+    headers: HeaderMap,
+) -> Result<Response> {
+    if let Some(device) = caller.device
+        && !app.store.device_needs_bundle(device, digest).await?
+    {
+        return Err(Forbidden.because(format!("{} holds no job for this bundle", caller.name)).into());
+    }
+    send(&app, Shelf::Bundles, digest, &headers).await
+}
+
+/// Shows a bundle's units and properties.
+#[utoipa::path(get, path = "/api/v1/bundles/{digest}/manifest", params(("digest" = String, Path)),
+    responses((status = 200, body = Manifest)))]
+pub(super) async fn show_manifest(_: Viewer, app: State, Path(digest): Path<Digest>) -> Result<Json<Arc<Manifest>>> {
+    Ok(Json(app.store.manifest(digest).await?))
+}
+
+/// Stores a file that a unit left, and attaches it to the run.
+#[utoipa::path(put, path = "/api/v1/jobs/{job}/artifacts", params(("job" = Uuid, Path), NewArtifact),
+    request_body(content_type = "application/octet-stream"), responses((status = 200)))]
+pub(super) async fn upload_artifact(
+    from: Participant,
+    app: State,
+    Path(job): Path<Uuid>,
+    Query(artifact): Query<NewArtifact>,
+    body: Body,
+) -> Result<Json<()>> {
+    let executor = from.executor();
+    app.store.authorize(job, executor).await?;
+    let body = LimitedBody::new(body, limits::ARTIFACT_BYTES)?;
+    let size = receive(body, app.blobs.upload(Shelf::Artifacts, artifact.sha256)).await?;
+    Ok(Json(app.store.write(AddArtifact { job, executor, artifact, size }).await?))
+}
+
+/// Sends an artifact, or a range of it.
+#[utoipa::path(get, path = "/api/v1/artifacts/{digest}", params(("digest" = String, Path)),
+    responses((status = 200, content_type = "application/octet-stream"), (status = 206), (status = 416)))]
+pub(super) async fn download_artifact(_: Viewer, app: State, Path(digest): Path<Digest>, headers: HeaderMap) -> Result<Response> {
+    send(&app, Shelf::Artifacts, digest, &headers).await
+}
+
+/// Answers with the blob's size once it is durable.
+async fn receive(mut body: LimitedBody, mut upload: Upload) -> Result<u64> {
+    while let Some(chunk) = body.chunk().await? {
+        upload.write(chunk).await?;
+    }
+    let size = upload.size();
+    match upload.finish().await? {
+        true => Ok(size),
+        false => Err(Invalid.because("the content does not match its SHA-256").into()),
+    }
+}
+
+async fn send(app: &App, shelf: Shelf, digest: Digest, headers: &HeaderMap) -> Result<Response> {
+    let missing = |error: std::io::Error| match error.kind() {
+        ErrorKind::NotFound => ApiError::from(NotFound.because(format!("the relay has no file {digest}"))),
+        _ => error.into(),
+    };
+    // HTTP lets a server ignore a Range that it cannot parse, or that has several parts.
+    let asked = headers.get(RANGE).and_then(|range| http_range_header::parse_range_header(range.to_str().ok()?).ok());
+    let mut part = None;
+    if let Some(asked) = asked.filter(|asked| asked.ranges.len() == 1) {
+        let size = app.blobs.size(shelf, digest).await.map_err(missing)?;
+        let Some(range) = asked.validate(size).ok().and_then(|mut ranges| ranges.pop()).filter(|range| *range.start() < size) else {
+            return Ok((StatusCode::RANGE_NOT_SATISFIABLE, [(CONTENT_RANGE, format!("bytes */{size}"))]).into_response());
+        };
+        part = Some((*range.start()..range.end() + 1, format!("bytes {}-{}/{size}", range.start(), range.end())));
+    }
+    let (range, content_range) = part.unzip();
+    let (length, stream) = app.blobs.read(shelf, digest, range).await.map_err(missing)?;
+    let status = if content_range.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
+    // A pack's or a device's content must never be shown as a page of this origin.
+    let fixed = [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment"), (ACCEPT_RANGES, "bytes")];
+    let content_range = content_range.map(|range| [(CONTENT_RANGE, range)]);
+    Ok((status, fixed, [(CONTENT_LENGTH, length)], content_range, Body::from_stream(stream)).into_response())
+}

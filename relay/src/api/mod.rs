@@ -1,0 +1,166 @@
+//! The main listener's API. Handlers authenticate, call the store, and answer.
+
+mod access;
+mod agent;
+mod auth;
+mod dashboard;
+mod devices;
+mod error;
+mod extract;
+mod files;
+mod jobs;
+mod runs;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderValue, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use relaylab_protocol::{Digest, Problem, ProblemCode};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{Content, Info, Ref, ResponseBuilder};
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub(crate) use auth::Callers;
+use error::ApiError;
+
+use crate::blobs::Blobs;
+use crate::listener::Endpoint;
+use crate::store::Store;
+use crate::vault::Vault;
+use crate::wakeups::Subscription;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+type State = axum::extract::State<Arc<App>>;
+type Result<T, E = ApiError> = std::result::Result<T, E>;
+
+pub(crate) struct App {
+    pub store: Store,
+    pub blobs: Blobs,
+    pub vault: Vault,
+    pub callers: Callers,
+    /// Bytes of event batches that may wait for the writer.
+    pub intake_budget: Semaphore,
+    pub addresses: Addresses,
+    pub stopping: CancellationToken,
+}
+
+pub(crate) struct Addresses {
+    pub pin: Option<Digest>,
+    pub main: Endpoint,
+    pub web: Option<Endpoint>,
+    pub public_url: Option<String>,
+    pub public_web_url: Option<String>,
+}
+
+pub(crate) fn intake_budget() -> Semaphore {
+    Semaphore::new(2 * relaylab_protocol::limits::REQUEST_BYTES)
+}
+
+fn wait_deadline(wait_ms: u64) -> Instant {
+    Instant::now() + Duration::from_millis(wait_ms).min(LONGEST_WAIT)
+}
+
+impl App {
+    /// Answers `true` when woken, and `false` when the wait is over or the relay is stopping.
+    async fn woken_before(&self, deadline: Instant, subscription: &mut Subscription<'_>) -> bool {
+        let woken = tokio::time::timeout_at(deadline, subscription.woken());
+        Instant::now() < deadline && matches!(self.stopping.run_until_cancelled(woken).await, Some(Ok(())))
+    }
+}
+
+/// Lists the routes once, for both the router and the OpenAPI document; describing them takes milliseconds.
+macro_rules! api_routes {
+    ($($path:literal: $($method:ident $module:ident::$handler:ident),+;)+) => {
+        pub(super) fn routes() -> Router<Arc<App>> {
+            Router::new()$(.route($path, axum::routing::MethodRouter::new()$(.$method($module::$handler))+))+
+        }
+
+        pub(super) fn described_routes() -> OpenApiRouter<Arc<App>> {
+            OpenApiRouter::new()$($(.routes(routes!($module::$handler)))+)+
+        }
+    };
+}
+
+#[allow(unused_imports)]
+use api_routes;
+
+api_routes! {
+    "/api/v1/identity": get access::show_identity;
+    "/api/v1/tokens": get access::list_tokens, post access::create_token;
+    "/api/v1/tokens/{name}": delete access::revoke_token;
+    "/api/v1/devices": get devices::list_devices;
+    "/api/v1/devices/{name}": patch devices::change_device, delete devices::remove_device;
+    "/api/v1/devices/{name}/reservation": put devices::reserve_device, delete devices::release_device;
+    "/api/v1/bundles/{digest}": put files::upload_bundle, get files::download_bundle;
+    "/api/v1/bundles/{digest}/manifest": get files::show_manifest;
+    "/api/v1/artifacts/{digest}": get files::download_artifact;
+    "/api/v1/runs": post runs::start_run, get runs::list_runs;
+    "/api/v1/runs/{run}": get runs::show_run;
+    "/api/v1/runs/{run}/waiting": get runs::list_waits;
+    "/api/v1/runs/{run}/cancel": post runs::cancel_run;
+    "/api/v1/runs/{run}/feed": get runs::read_feed;
+    "/api/v1/runs/{run}/results": get runs::list_results;
+    "/api/v1/history": get runs::show_history;
+    "/api/v1/imports": post runs::start_import;
+    "/api/v1/enroll": post agent::enroll_device;
+    "/api/v1/agent/hello": post agent::open_session;
+    "/api/v1/agent/clone": post agent::report_clone;
+    "/api/v1/agent/poll": post agent::poll_for_job;
+    "/api/v1/jobs/{job}/events": post jobs::post_events;
+    "/api/v1/jobs/{job}/grants/{number}": put jobs::grant_tasks;
+    "/api/v1/jobs/{job}/secrets": get jobs::show_secrets;
+    "/api/v1/jobs/{job}/mail": get jobs::read_mail, post jobs::send_mail;
+    "/api/v1/jobs/{job}/artifacts": put files::upload_artifact;
+}
+
+pub(crate) fn router(app: Arc<App>) -> Router {
+    routes()
+        .merge(dashboard::routes())
+        .route("/healthz", get(async || "ok\n"))
+        .route("/api/v1/openapi.json", get(async |_: auth::Viewer| raw_json(openapi())))
+        .fallback(async |uri: Uri| {
+            let message = format!("the relay has nothing at {}; check the address and its path prefix", uri.path());
+            ApiError::from(ProblemCode::NotFound.because(message))
+        })
+        .layer(axum::middleware::map_response(async |mut response: Response| {
+            response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            response
+        }))
+        .with_state(app)
+}
+
+fn raw_json(json: String) -> Response {
+    ([(CONTENT_TYPE, "application/json")], json).into_response()
+}
+
+/// The API's OpenAPI document, as JSON.
+pub fn openapi() -> String {
+    #[derive(OpenApi)]
+    #[openapi(components(schemas(Problem)))]
+    struct Common;
+
+    let mut document = described_routes().merge(dashboard::described_routes()).into_openapi().merge_from(Common::openapi());
+    document.info = Info::new("Relaylab", env!("CARGO_PKG_VERSION"));
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    document.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
+    let problem = Content::new(Some(Ref::from_schema_name(Problem::name())));
+    let refusal = ResponseBuilder::new().description("A refusal").content("application/json", problem).build();
+    for item in document.paths.paths.values_mut() {
+        for operation in [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten() {
+            operation.responses.responses.insert("default".into(), refusal.clone().into());
+        }
+    }
+    document.to_pretty_json().expect("the document has only string keys")
+}

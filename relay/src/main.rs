@@ -1,0 +1,169 @@
+//! The `relay` command.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use relaylab_protocol::{Millis, Token};
+use relaylab_relay::{Access, Config, Database, Encryption, Policy, Relay};
+
+/// Relaylab's server: hands packs to the agents that poll it, and stores their results.
+///
+/// RELAYLAB_ADMIN_TOKEN and RELAYLAB_ENROLL_TOKEN set its first tokens; unset, it generates them.
+#[derive(Parser)]
+#[command(name = "relay", version)]
+struct Options {
+    /// The main listener: the API and native agents. Off loopback it uses TLS
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7070", value_parser = address)]
+    listen: SocketAddr,
+    /// The device-web listener: browsers and downloads. Plain HTTP unless given a certificate
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    web_listen: Option<SocketAddr>,
+    /// Where the database, bundles, artifacts and keys are kept
+    #[arg(long, value_name = "DIR", required_unless_present = "print_openapi")]
+    data_dir: Option<PathBuf>,
+    /// A sqlite: or postgres: URL [default: SQLite in the data folder]
+    #[arg(long, value_name = "URL", env = "RELAYLAB_DATABASE_URL", hide_env_values = true)]
+    database_url: Option<String>,
+
+    /// The main listener's address as devices reach it [default: from each request's Host]
+    #[arg(long, value_name = "URL", env = "RELAYLAB_PUBLIC_URL")]
+    public_url: Option<String>,
+    /// The device-web listener's address as devices reach it [default: the same host, its own port]
+    #[arg(long, value_name = "URL", env = "RELAYLAB_PUBLIC_WEB_URL")]
+    public_web_url: Option<String>,
+    /// Write the generated enrolment token and certificate here, for agents to read [default: the data folder]
+    #[arg(long, value_name = "DIR")]
+    join_dir: Option<PathBuf>,
+
+    /// The main listener's certificate chain, as PEM [default: one that the relay generates]
+    #[arg(long, value_name = "FILE", requires = "tls_key", help_heading = "TLS")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert", help_heading = "TLS")]
+    tls_key: Option<PathBuf>,
+    /// The device-web listener's certificate chain
+    #[arg(long, value_name = "FILE", requires = "web_tls_key", help_heading = "TLS")]
+    web_tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, value_name = "FILE", requires = "web_tls_cert", help_heading = "TLS")]
+    web_tls_key: Option<PathBuf>,
+    /// Serve the main listener without TLS, behind a proxy that provides it
+    #[arg(long, conflicts_with = "tls_cert", help_heading = "TLS")]
+    plain_http: bool,
+    /// Also serve the main listener's content here without TLS, for a port that only this host reaches
+    #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "TLS")]
+    plain_listen: Option<SocketAddr>,
+
+    /// How long a working agent may be silent before its job is lost
+    #[arg(long, value_name = "TIME", default_value_t = Policy::default().lease, help_heading = "Patience")]
+    lease: Millis,
+    /// How long a run waits for a device that is offline
+    #[arg(long, value_name = "TIME", default_value_t = Policy::default().offline_grace, help_heading = "Patience")]
+    offline_grace: Millis,
+    /// Quarantine a device after this many jobs in a row with lab errors; 0 for never
+    #[arg(long, value_name = "JOBS", default_value_t = Policy::default().quarantine_after, help_heading = "Patience")]
+    quarantine_after: u32,
+
+    /// Print the API's OpenAPI document and exit
+    #[arg(long)]
+    print_openapi: bool,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let first = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    first.ok_or("write a host and a port, as in 127.0.0.1:7070, or 0.0.0.0:7070 for every interface")
+}
+
+impl Options {
+    fn into_config(self) -> Config {
+        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let token = |variable: &str| given(std::env::var(variable).ok()).map(Token::from);
+        let url = |text: Option<String>| given(text).map(|url| url.trim().trim_end_matches('/').to_owned());
+        Config {
+            listen: self.listen,
+            encryption: match self.tls_cert.zip(self.tls_key) {
+                Some((chain, key)) => Encryption::Certificate { chain, key },
+                None if self.plain_http => Encryption::None,
+                None => Encryption::Automatic,
+            },
+            plain_listen: self.plain_listen,
+            web_listen: self.web_listen,
+            web_certificate: self.web_tls_cert.zip(self.web_tls_key),
+            public_url: url(self.public_url),
+            public_web_url: url(self.public_web_url),
+            data_dir: self.data_dir.unwrap_or_default(),
+            join_dir: self.join_dir,
+            database: given(self.database_url).map(Database::Url),
+            access: Access::Stored { admin: token("RELAYLAB_ADMIN_TOKEN"), enroll: token("RELAYLAB_ENROLL_TOKEN") },
+            policy: Policy { lease: self.lease, offline_grace: self.offline_grace, quarantine_after: self.quarantine_after },
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let options = Options::parse();
+    if options.print_openapi {
+        println!("{}", relaylab_relay::openapi());
+        return ExitCode::SUCCESS;
+    }
+    let level = std::env::var("RELAYLAB_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
+    tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(std::io::stderr).init();
+
+    let config = options.into_config();
+    let public_url = config.public_url.clone();
+    let stop_requested = stop_requested();
+    let relay = match Relay::start(config).await {
+        Ok(relay) => relay,
+        Err(error) => {
+            eprintln!("relay: {error}");
+            return ExitCode::FAILURE;
+        }
+    };
+    print_welcome(&relay, public_url);
+    stop_requested.await;
+    tracing::info!("stopping");
+    relay.stop().await;
+    ExitCode::SUCCESS
+}
+
+/// Tokens stay out of the log; it names the files that hold them.
+fn print_welcome(relay: &Relay, public_url: Option<String>) {
+    let token = |file: &Option<PathBuf>, variable: &str| match file {
+        Some(file) => format!("\"$(cat '{}')\"", file.display()),
+        None => format!("\"${variable}\""),
+    };
+    let for_devices = public_url.unwrap_or_else(|| match relay.url.strip_prefix("https://127.0.0.1") {
+        Some(port) => format!("https://THIS-HOST{port}"),
+        None => relay.url.clone(),
+    });
+    eprintln!("Relaylab {} is serving on {}", env!("CARGO_PKG_VERSION"), relay.url);
+    if let Some(url) = &relay.web_url {
+        eprintln!("  Device-web:    {url}");
+    }
+    let (admin, enroll) = (&relay.admin_token_file, &relay.enroll_token_file);
+    let login_url = relay.plain_url.as_ref().unwrap_or(&relay.url);
+    eprintln!("  Sign in:       echo {} | harness login {login_url}", token(admin, "RELAYLAB_ADMIN_TOKEN"));
+    eprintln!(
+        "  Join a device: RELAYLAB_ENROLL_TOKEN={} microagent --relay {for_devices} --name NAME --state-dir DIR",
+        token(enroll, "RELAYLAB_ENROLL_TOKEN")
+    );
+}
+
+/// Listens from the moment of the call, so that an early signal is not fatal.
+#[cfg(unix)]
+fn stop_requested() -> impl Future<Output = ()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let [mut interrupt, mut terminate] =
+        [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| signal(kind).expect("signals can be handled"));
+    async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    }
+}
+
+#[cfg(not(unix))]
+async fn stop_requested() {
+    let _nothing_else_to_wait_for = tokio::signal::ctrl_c().await;
+}

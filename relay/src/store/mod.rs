@@ -1,0 +1,121 @@
+//! The database, which is the truth about the lab.
+//!
+//! Reads are methods of [`Store`]. Each change is an [`Operation`] that [`Store::write`] makes durable.
+
+mod artifacts;
+mod bundles;
+mod cache;
+mod devices;
+mod dialect;
+mod dispatch;
+mod intake;
+mod job;
+mod journal;
+mod mail;
+mod planning;
+mod queue;
+mod rerun;
+mod results;
+mod runs;
+mod sql;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod tokens;
+pub(crate) mod views;
+mod writer;
+
+use std::sync::Arc;
+
+use relaylab_protocol::{Millis, Problem, ProblemCode};
+use sqlx::AnyPool;
+use tokio::sync::mpsc;
+
+pub(crate) use artifacts::AddArtifact;
+pub(crate) use bundles::AddBundle;
+pub(crate) use devices::{ChangeDevice, Enroll, Greet, RemoveDevice, ReportClone, Reserve};
+pub use dialect::Database;
+pub(crate) use dispatch::{Claim, GrantTasks};
+pub(crate) use intake::{Intake, NumberedEvents};
+pub(crate) use job::Executor;
+pub(crate) use mail::{SendMail, Sender};
+pub(crate) use planning::{StartImport, StartRun};
+pub(crate) use runs::CancelRun;
+pub(crate) use sweep::Sweeper;
+pub(crate) use tokens::{Caller, CreateToken, FirstToken, FirstTokenOutcome, RevokeToken};
+pub(crate) use writer::Operation;
+
+use crate::presence::Presence;
+use crate::wakeups::Wakeups;
+
+/// How patient the lab is.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    /// How long an executor may be silent before its job is lost.
+    pub lease: Millis,
+    /// How long a run waits for a device that is offline.
+    pub offline_grace: Millis,
+    /// How many jobs in a row a device may spoil before it is quarantined; 0 for any number.
+    pub quarantine_after: u32,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { lease: Millis::seconds(60), offline_grace: Millis::seconds(20), quarantine_after: 3 }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error(transparent)]
+    Refused(#[from] Problem),
+    #[error(transparent)]
+    Database(#[from] sqlx::Error),
+    #[error("{0}; a newer relay may have written this database")]
+    Migration(#[from] sqlx::migrate::MigrateError),
+    #[error("the database holds a value that cannot be read: {0}")]
+    Corrupt(String),
+    #[error("the change was not stored: {0}")]
+    NotStored(String),
+}
+
+pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+pub(crate) fn refuse<T>(code: ProblemCode, message: impl Into<String>) -> Result<T> {
+    Err(code.because(message).into())
+}
+
+/// What readers and the writer have in common.
+pub(crate) struct Shared {
+    pool: AnyPool,
+    dialect: dialect::Dialect,
+    cache: cache::Cache,
+    pub policy: Policy,
+    pub wakeups: Wakeups,
+    pub presence: Presence,
+}
+
+#[derive(Clone)]
+pub(crate) struct Store {
+    pub shared: Arc<Shared>,
+    writer: mpsc::Sender<Box<dyn writer::Request>>,
+}
+
+impl Store {
+    pub async fn open(database: &Database, policy: Policy) -> Result<Self> {
+        let (pool, dialect) = database.open().await?;
+        let shared = Arc::new(Shared {
+            pool,
+            dialect,
+            policy,
+            cache: cache::Cache::default(),
+            wakeups: Wakeups::default(),
+            presence: Presence::default(),
+        });
+        Ok(Self { writer: writer::spawn(shared.clone()), shared })
+    }
+
+    async fn read(&self) -> Result<sql::Sql> {
+        sql::Sql::acquire(&self.shared).await
+    }
+}

@@ -1,0 +1,178 @@
+//! Acts on the passing of time, so that nothing waits for ever. Only time during which this relay served counts.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use relaylab_protocol::*;
+use uuid::Uuid;
+
+use super::job::OpenJob;
+use super::queue::Dismiss;
+use super::sql::{args, parse};
+use super::writer::Tx;
+use super::{CancelRun, Operation, Result, Store};
+use crate::presence::{STORE_EVERY_MS, now_ms};
+use crate::wakeups::Topic;
+
+/// How long a run that asked for it outlives its last watcher, at most.
+const WATCHER_GRACE_MS: i64 = 10_000;
+
+pub(crate) struct Sweeper {
+    store: Store,
+    serving_since: i64,
+    last_sweep: i64,
+    presence_stored: i64,
+}
+
+impl Sweeper {
+    pub fn new(store: Store) -> Self {
+        let now = now_ms();
+        Self { store, serving_since: now, last_sweep: now, presence_stored: now }
+    }
+
+    pub async fn run(mut self) {
+        let policy = self.store.shared.policy;
+        let interval = (policy.lease.min(policy.offline_grace).as_duration() / 4).min(Duration::from_secs(1));
+        loop {
+            tokio::time::sleep(interval).await;
+            let now = now_ms();
+            // The process was paused, or the clock was set: either way, nobody could have been heard.
+            if !(0..interval.as_millis() as i64 + 1500).contains(&(now - self.last_sweep)) {
+                self.serving_since = now;
+            }
+            if let Err(error) = self.sweep(now).await {
+                tracing::error!(%error, "cannot check leases");
+                self.serving_since = now_ms();
+            }
+            self.last_sweep = now_ms();
+        }
+    }
+
+    pub async fn sweep(&mut self, now: i64) -> Result<()> {
+        if (now - self.presence_stored).abs() >= STORE_EVERY_MS {
+            self.presence_stored = now;
+            self.store_presence().await?;
+        }
+        self.expire_jobs(now).await?;
+        self.end_waits(now).await?;
+        self.cancel_unwatched(now).await
+    }
+
+    pub async fn store_presence(&self) -> Result<()> {
+        let devices = self.store.shared.presence.take_recent_devices();
+        if devices.is_empty() { Ok(()) } else { self.store.write(StorePresence(devices)).await }
+    }
+
+    async fn expire_jobs(&self, now: i64) -> Result<()> {
+        type Columns = (String, Option<i64>, Option<String>, Option<i64>, i64, i64, i64, Option<i64>);
+        let query = "SELECT j.id, j.executor, d.name, d.last_seen, j.received, j.deadline, j.silent_until, j.stop_by \
+                     FROM jobs j LEFT JOIN devices d ON d.id = j.executor WHERE j.closed IS NULL";
+        let jobs: Vec<Columns> = self.store.read().await?.all(query, args![]).await?;
+        let lease = self.store.shared.policy.lease;
+        let has_served_a_lease = now - self.serving_since > lease.as_i64();
+        for (job, executor, name, last_seen, received, deadline, silent_until, stop_by) in jobs {
+            let name = name.unwrap_or_else(|| "the import".into());
+            let heard = executor.map(|device| self.store.shared.presence.device(device, last_seen, now).at.unwrap_or(0));
+            let is_silent = has_served_a_lease && heard.is_some_and(|heard| now - heard > lease.as_i64());
+            let (status, reason) = if stop_by.is_some_and(|stop_by| now > stop_by) {
+                (Status::Error, format!("the run was cancelled, and {name} did not confirm that it stopped"))
+            } else if is_silent && silent_until == 0 {
+                (Status::Error, format!("{name} was lost: nothing was heard from it for {lease}"))
+            } else if is_silent && now > silent_until {
+                (Status::Failed, format!("{name} did not come back within the time that the unit allows"))
+            } else if has_served_a_lease && now > deadline + lease.as_i64() {
+                (Status::Error, format!("{name} is stuck: it is long past the time-out and has not reported"))
+            } else {
+                continue;
+            };
+            self.store.write(Expire { job: parse(&job)?, received: received as u64, status, reason }).await?;
+        }
+        Ok(())
+    }
+
+    async fn end_waits(&self, now: i64) -> Result<()> {
+        let mut sql = self.store.read().await?;
+        let query = "SELECT DISTINCT c.device_id, r.id, r.created, r.wait_ms FROM candidates c JOIN runs r ON r.id = c.run_id \
+                     WHERE EXISTS (SELECT 1 FROM queue q WHERE q.run_id = c.run_id AND q.audience = c.audience)";
+        let waits: Vec<(i64, i64, i64, i64)> = sql.all(query, args![]).await?;
+        if waits.is_empty() {
+            return Ok(());
+        }
+        let devices = sql.devices_where("d.id IN (SELECT device_id FROM candidates)", args![]).await?;
+        drop(sql);
+        let devices: HashMap<_, _> = devices.iter().map(|device| (device.id, device)).collect();
+        let grace = self.store.shared.policy.offline_grace;
+        for (id, run, created, wait_ms) in waits {
+            let (Some(device), run) = (devices.get(&id), RunId(run)) else { continue };
+            let (name, since) = (device.name(), created.max(self.serving_since));
+            let is_gone = now - since.max(device.sighting.at.unwrap_or(0)) > grace.as_i64().min(wait_ms);
+            let reason = match (device.state(), device.job) {
+                (_, Some((_, busy_with))) if busy_with == run => continue,
+                ((DeviceState::Quarantined, Some(reason)), _) => format!("{name} is {reason}"),
+                ((DeviceState::Offline, _), None) if is_gone => {
+                    format!("{name} is offline; start its agent, or leave it out with --online")
+                }
+                ((_, Some(reason)), _) if now - since > wait_ms => {
+                    format!("{name} was still {reason} after {}; --wait allows longer", Millis(wait_ms as u64))
+                }
+                ((DeviceState::Idle, _), _) => {
+                    // Its reservation has run out, or another relay queued the work.
+                    self.store.shared.wakeups.wake(&Topic::Device(id));
+                    continue;
+                }
+                _ => continue,
+            };
+            self.store.write(Dismiss { run, device: id, reason }).await?;
+        }
+        Ok(())
+    }
+
+    async fn cancel_unwatched(&self, now: i64) -> Result<()> {
+        let query = "SELECT id, created FROM runs WHERE finished IS NULL AND cancel_on_disconnect = 1 AND cancelled = 0";
+        let runs: Vec<(i64, i64)> = self.store.read().await?.all(query, args![]).await?;
+        let presence = &self.store.shared.presence;
+        let grace = WATCHER_GRACE_MS.min(self.store.shared.policy.lease.as_i64());
+        for (run, created) in runs {
+            let watched = presence.last_watched(RunId(run), now).unwrap_or(created).max(self.serving_since);
+            if now - watched > grace {
+                let reason = "cancelled, because the command that started it is gone".into();
+                self.store.write(CancelRun { run: RunId(run), reason, abandon: false }).await?;
+            }
+        }
+        presence.forget_watchers_before(now - 2 * WATCHER_GRACE_MS);
+        Ok(())
+    }
+}
+
+struct StorePresence(Vec<i64>);
+
+impl Operation for StorePresence {
+    type Output = ();
+
+    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+        let now = tx.now;
+        tx.execute_for_ids("UPDATE devices SET last_seen = $1 WHERE id", &[now], &self.0).await
+    }
+}
+
+struct Expire {
+    job: Uuid,
+    /// If events have come since, the executor is not lost after all.
+    received: u64,
+    status: Status,
+    reason: String,
+}
+
+impl Operation for Expire {
+    type Output = ();
+
+    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+        let mut job = OpenJob::load(tx, self.job).await?;
+        if job.closed || job.received != self.received {
+            return Ok(());
+        }
+        tracing::warn!(job = %self.job, run = %job.journal.id, "{}", self.reason);
+        job.abandon(tx, self.status, &self.reason).await?;
+        job.save(tx).await
+    }
+}

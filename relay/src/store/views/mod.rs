@@ -1,0 +1,1 @@
+//! Queries that serve the dashboard's views.

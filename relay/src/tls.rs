@@ -1,0 +1,60 @@
+//! The listeners' certificates.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use relaylab_protocol::Digest;
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::TlsAcceptor;
+
+use crate::{Config, Encryption, StartError, private_file};
+
+pub(crate) struct MainCertificate {
+    pub acceptor: TlsAcceptor,
+    /// Only a generated certificate is pinned: an operator's is renewed, which would break every token.
+    pub pin: Option<Digest>,
+}
+
+pub(crate) fn main_certificate(config: &Config) -> Result<Option<MainCertificate>, StartError> {
+    match &config.encryption {
+        Encryption::Certificate { chain, key } => Ok(Some(MainCertificate { acceptor: load(chain, key)?, pin: None })),
+        Encryption::Automatic if !config.listen.ip().is_loopback() => generated(config).map(Some),
+        Encryption::Automatic | Encryption::None => Ok(None),
+    }
+}
+
+pub(crate) fn load(chain: &Path, key: &Path) -> Result<TlsAcceptor, StartError> {
+    let certificates = CertificateDer::pem_file_iter(chain).and_then(Iterator::collect).map_err(unusable(chain))?;
+    let key = PrivateKeyDer::from_pem_file(key).map_err(unusable(key))?;
+    let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(certificates, key))
+        .map_err(unusable(chain))?;
+    Ok(Arc::new(config).into())
+}
+
+fn generated(config: &Config) -> Result<MainCertificate, StartError> {
+    const CERTIFICATE_END: &str = "-----END CERTIFICATE-----\n";
+    let generate = || {
+        let public_host = config.public_url.as_ref().and_then(|url| Some(url::Url::parse(url).ok()?.host_str()?.to_owned()));
+        let names = ["localhost".into(), "127.0.0.1".into()].into_iter().chain(public_host);
+        let pair = rcgen::generate_simple_self_signed(names.collect::<Vec<_>>()).map_err(io::Error::other)?;
+        Ok((pair.cert.pem() + &pair.signing_key.serialize_pem()).into_bytes())
+    };
+    // One file holds both, so that a crash cannot leave a certificate without its key.
+    let path = config.data_dir.join("tls-key.pem");
+    let both = private_file::read_or_create(&path, generate).map_err(StartError::file(&path))?;
+    let certificate = CertificateDer::from_pem_slice(&both).map_err(unusable(&path))?;
+    let public_file = config.join_dir.as_ref().unwrap_or(&config.data_dir).join("relay.pem");
+    let public_part = String::from_utf8_lossy(&both).split_inclusive(CERTIFICATE_END).next().map(String::from);
+    std::fs::write(&public_file, public_part.unwrap_or_default()).map_err(StartError::file(&public_file))?;
+    Ok(MainCertificate { acceptor: load(&path, &path)?, pin: Some(Digest::of(&certificate)) })
+}
+
+fn unusable<E: ToString>(path: &Path) -> impl FnOnce(E) -> StartError {
+    let path = path.to_owned();
+    move |error| StartError::Certificate { path, cause: error.to_string() }
+}
