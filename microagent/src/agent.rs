@@ -1,0 +1,150 @@
+//! The agent's life: enrol once, then take one job after another.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use relaylab_client::{Backoff, Client, ClientError, LONGEST_WAIT_MS};
+use relaylab_protocol::{DeviceKind, Enrolment, ProblemCode, Token};
+use tokio_util::sync::CancellationToken;
+
+use crate::control::Control;
+use crate::folders::Folders;
+use crate::identity::Identity;
+use crate::job::{ActiveJob, JobError};
+use crate::spool::Spool;
+use crate::uplink::{LONGEST_PAUSE, Uplink};
+use crate::{AgentConfig, AgentError, platform};
+
+pub struct Agent {
+    config: AgentConfig,
+    folders: Arc<Folders>,
+    client: Client,
+    uplink: Arc<Uplink>,
+    /// The job that an earlier start left unfinished.
+    recovered: Option<(Spool, Control)>,
+}
+
+impl Agent {
+    /// Locks the state folder, and enrols the device if it is new.
+    pub async fn start(config: AgentConfig) -> Result<Self, AgentError> {
+        let folders = Arc::new(Folders::open(&config.device)?);
+        let client = match Identity::load(&folders.state, &config.device.name)? {
+            Some(mut identity) if identity.enrolled => {
+                // The operator hands over a new fingerprint with a new enrolment token.
+                identity.token.pin = config.enroll_token.as_ref().and_then(|token| token.pin).or(identity.token.pin);
+                Client::new(&config.relay, identity.token)?
+            }
+            unfinished => enroll(&config, &folders, unfinished).await?,
+        };
+        let control = Control::default();
+        let spool = Spool::recover(&folders.spool, config.device.spool_mb << 20, control.clone());
+        let spool = spool.map_err(AgentError::file(&folders.spool))?;
+        let uplink = Arc::new(Uplink::new(&client, config.device.profile(), spool.as_ref().map(|spool| spool.job.id)));
+        Ok(Self { config, folders, client, uplink, recovered: spool.map(|spool| (spool, control)) })
+    }
+
+    /// Drops an unfinished job, killing what it left running, in place of carrying it on.
+    pub fn forget_job(&mut self) {
+        if let Some((spool, _)) = self.recovered.take() {
+            platform::kill_strays(spool.job.id, platform::Strays::All, Some(spool.folder()));
+            self.new_session();
+        }
+    }
+
+    /// Waits until the relay knows that this agent is up.
+    pub async fn greet(&mut self) -> Result<(), AgentError> {
+        while let Err(error) = self.uplink.call(LONGEST_PAUSE, async |_| Ok(())).await {
+            self.recover_from(error).await?;
+        }
+        Ok(())
+    }
+
+    /// Works until `stop`. A job in progress is left in the spool for the next start.
+    pub async fn serve(mut self, stop: CancellationToken) -> Result<(), AgentError> {
+        while !stop.is_cancelled() {
+            match self.next_job(&stop).await {
+                Ok(()) => {}
+                Err(JobError::Relay(error)) => stop.run_until_cancelled(self.recover_from(error)).await.unwrap_or(Ok(()))?,
+                Err(JobError::Spool(error)) => return Err(AgentError::file(&self.folders.spool)(error)),
+            }
+        }
+        Ok(())
+    }
+
+    async fn next_job(&mut self, stop: &CancellationToken) -> Result<(), JobError> {
+        let (spool, control) = match self.recovered.take() {
+            Some(recovered) => recovered,
+            None => {
+                self.folders.clear();
+                let poll = self.uplink.call(LONGEST_PAUSE, |client| client.poll(LONGEST_WAIT_MS));
+                let Some(job) = stop.run_until_cancelled(poll).await.transpose()?.flatten() else { return Ok(()) };
+                let control = Control::default();
+                (Spool::create(&self.folders.spool, job, self.config.device.spool_mb << 20, control.clone())?, control)
+            }
+        };
+        let (run, job) = (spool.job.run, spool.job.id);
+        tracing::info!(%run, %job, "working");
+        let (uplink, folders) = (self.uplink.clone(), self.folders.clone());
+        ActiveJob { spool: Arc::new(spool), control, uplink, folders }.run(&self.config.device, stop).await?;
+        if !stop.is_cancelled() {
+            tracing::info!(%run, %job, "done");
+        }
+        Ok(())
+    }
+
+    /// Decides what a refusal means for the agent.
+    async fn recover_from(&mut self, error: ClientError) -> Result<(), AgentError> {
+        match error.code() {
+            Some(ProblemCode::Fenced) => {
+                let _the_agent_stops_either_way = self.client.report_clone().await;
+                return Err(AgentError::Fenced);
+            }
+            // A device that is removed while it runs stays out. One that starts with an enrolment token may rejoin.
+            Some(ProblemCode::Unauthenticated) if self.uplink.has_greeted() || self.config.enroll_token.is_none() => {
+                return Err(AgentError::Removed);
+            }
+            Some(ProblemCode::Unauthenticated) => self.client = enroll(&self.config, &self.folders, None).await?,
+            _ if !self.uplink.has_greeted() => return Err(error.into()),
+            _ => {
+                tracing::error!("the relay refused a request: {error}; starting afresh");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+        self.new_session();
+        Ok(())
+    }
+
+    /// Tells the relay that the agent holds no job.
+    fn new_session(&mut self) {
+        self.recovered = None;
+        self.uplink = Arc::new(Uplink::new(&self.client, self.config.device.profile(), None));
+    }
+}
+
+async fn enroll(config: &AgentConfig, folders: &Folders, unfinished: Option<Identity>) -> Result<Client, AgentError> {
+    let enroll_token = config.enroll_token.clone().ok_or(AgentError::NoEnrollToken)?;
+    let (name, pin) = (config.device.name.clone(), enroll_token.pin);
+    let client = Client::new(&config.relay, enroll_token)?;
+    // An identity that the relay has forgotten is tried again: the address may just be that of another relay.
+    let stored = unfinished.or(Identity::load(&folders.state, &name)?);
+    let mut identity = stored.unwrap_or_else(|| Identity { name: name.clone(), token: Token::generate(pin), enrolled: false });
+    identity.token.pin = pin;
+    if !identity.enrolled {
+        identity.save(&folders.state)?;
+    }
+    let enrolment = Enrolment { name, kind: DeviceKind::Agent, token_hash: identity.token.hash() };
+    let (mut backoff, mut has_warned) = (Backoff::up_to(LONGEST_PAUSE), false);
+    while let Err(error) = client.enroll(&enrolment).await {
+        if !error.is_transient() {
+            return Err(AgentError::Enroll(error));
+        }
+        if !std::mem::replace(&mut has_warned, true) {
+            tracing::warn!("{error}; trying again");
+        }
+        backoff.pause().await;
+    }
+    identity.enrolled = true;
+    identity.save(&folders.state)?;
+    tracing::info!("enrolled as {}", identity.name);
+    Ok(client.with_token(identity.token))
+}

@@ -1,0 +1,62 @@
+//! The files that a command leaves: its results and its artifacts.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::Path;
+use std::time::Duration;
+
+use relaylab_protocol::{Outcome, Status, limits};
+use walkdir::WalkDir;
+
+use super::UnitRun;
+use crate::platform;
+
+/// Longer than a tick of the clock that the kernel stamps files with.
+const STAMP_RESOLUTION: Duration = Duration::from_millis(11);
+
+/// The files under `root` that match, as paths relative to it, in order.
+pub(super) fn matching(root: &Path, pattern: &str) -> Vec<String> {
+    let Ok(matcher) = relaylab_pack::glob(pattern).map(|glob| glob.compile_matcher()) else { return Vec::new() };
+    let is_literal = |part: &&str| !part.contains(['*', '?', '[', '{']) && *part != "..";
+    let start = pattern.split('/').take_while(is_literal).fold(root.to_owned(), |path, part| path.join(part));
+    let entries = WalkDir::new(start).sort_by_file_name().into_iter().flatten().filter(|entry| entry.path().is_file());
+    let names = entries.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.to_owned()));
+    names.filter(|name| Path::new(name).ancestors().any(|path| matcher.is_match(path))).collect()
+}
+
+/// The results files that were there before the command, so that old output cannot count.
+pub(super) struct Before(HashMap<String, Option<[i64; 4]>>);
+
+impl Before {
+    pub fn note(root: &Path, pattern: &str) -> Self {
+        let stamps: HashMap<_, _> = matching(root, pattern).into_iter().map(|name| (name.clone(), stamp(root, &name))).collect();
+        if !stamps.is_empty() {
+            std::thread::sleep(STAMP_RESOLUTION);
+        }
+        Self(stamps)
+    }
+
+    pub fn written_since(&self, root: &Path, pattern: &str) -> Vec<String> {
+        matching(root, pattern).into_iter().filter(|name| self.0.get(name) != Some(&stamp(root, name))).collect()
+    }
+}
+
+fn stamp(root: &Path, name: &str) -> Option<[i64; 4]> {
+    root.join(name).metadata().ok().map(|metadata| platform::change_stamp(&metadata))
+}
+
+pub(super) fn attach_artifacts(run: &UnitRun<'_>, patterns: &[String]) {
+    let root = &run.workspace.root;
+    let mut names: Vec<_> = patterns.iter().flat_map(|pattern| matching(root, pattern)).collect();
+    names.sort();
+    names.dedup();
+    let complain = |message: String| run.recorder.result(Outcome::of_unit(Status::Error, message));
+    if names.len() > limits::ARTIFACTS_PER_UNIT {
+        complain(format!("{} files match `artifacts`, and the limit is 1000; archive them into one", names.len()));
+    }
+    for name in names.iter().take(limits::ARTIFACTS_PER_UNIT) {
+        if let Err(error) = File::open(root.join(name)).and_then(|file| run.recorder.attach(name, file)) {
+            return complain(format!("cannot keep the artifact {name}: {error}"));
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! A job's folder, and the environment that its commands run in.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use relaylab_protocol::{DEVICE_ROLE, Manifest, Properties};
+
+use crate::control::Control;
+use crate::mask::Mask;
+use crate::platform::{self, JOB_VARIABLE, Leader};
+use crate::spool::Spool;
+
+pub(super) struct Workspace {
+    pub root: PathBuf,
+    pub manifest: Manifest,
+    /// The pack's, the run's and the secret ones.
+    pub properties: Properties,
+    pub mask: Mask,
+    pub control: Control,
+    pub job: uuid::Uuid,
+    job_variables: [(&'static str, String); 3],
+    /// The agent's own settings, its tokens among them, which no test may inherit.
+    lab_variables: Vec<OsString>,
+    spool_folder: PathBuf,
+    leader: OnceCell<Leader>,
+}
+
+impl Workspace {
+    pub fn new(root: PathBuf, manifest: Manifest, secrets: Properties, spool: &Spool, control: Control) -> Self {
+        let job = &spool.job;
+        let mask = Mask::new(&secrets);
+        let properties = manifest.properties.clone().into_iter().chain(job.properties.clone()).chain(secrets).collect();
+        let names = std::env::vars_os().map(|(name, _)| name);
+        Self {
+            root,
+            manifest,
+            properties,
+            mask,
+            control,
+            job: job.id,
+            job_variables: [
+                (JOB_VARIABLE, job.id.to_string()),
+                ("RELAYLAB_RUN", job.run.to_string()),
+                ("RELAYLAB_DEVICE", job.roles.get(DEVICE_ROLE).cloned().unwrap_or_default()),
+            ],
+            lab_variables: names.filter(|name| name.as_encoded_bytes().starts_with(b"RELAYLAB_")).collect(),
+            spool_folder: spool.folder().into(),
+            leader: OnceCell::new(),
+        }
+    }
+
+    pub fn leader(&self) -> &Leader {
+        self.leader.get_or_init(|| Leader::new(&self.spool_folder))
+    }
+
+    pub fn has_spawned(&self) -> bool {
+        self.leader.get().is_some()
+    }
+
+    pub fn command(&self, argv: &[String]) -> Command {
+        let mut command = Command::new(self.program(argv));
+        command.args(argv.iter().skip(1)).current_dir(&self.root).env("PWD", &self.root);
+        self.lab_variables.iter().for_each(|name| _ = command.env_remove(name));
+        command.envs(&self.properties).envs(self.job_variables.iter().map(|(name, value)| (name, value)));
+        command
+    }
+
+    /// A path is relative to the job's folder; a bare name is looked up in PATH.
+    fn program(&self, argv: &[String]) -> PathBuf {
+        let program = argv.first().map_or("", String::as_str);
+        if program.contains('/') { self.root.join(program) } else { program.into() }
+    }
+
+    /// The system's words for a failed start are often about something other than the real cause.
+    pub fn explain_start_failure(&self, argv: &[String], error: &io::Error) -> String {
+        let (name, path) = (argv.first().map_or("", String::as_str), self.program(argv));
+        let mut head = Vec::new();
+        let _stays_empty_if_unreadable = std::fs::File::open(self.root.join(&path)).map(|file| file.take(256).read_to_end(&mut head));
+        let first_line = String::from_utf8_lossy(head.split(|byte| *byte == b'\n').next().unwrap_or_default()).into_owned();
+        let cause = match error.kind() {
+            io::ErrorKind::NotFound if head.is_empty() => "the device has no such program".into(),
+            io::ErrorKind::NotFound if path == Path::new(name) && !name.contains('/') => {
+                format!("it is not in PATH; write \"./{name}\" to run the pack's file")
+            }
+            io::ErrorKind::PermissionDenied if platform::mount_of(&self.root).no_exec => {
+                "the agent's work folder is mounted noexec; give it another --work-dir".into()
+            }
+            io::ErrorKind::PermissionDenied => error.to_string(),
+            _ if first_line.starts_with("#!") && first_line.ends_with('\r') => {
+                "it was saved with Windows line endings (CRLF); save it with LF".into()
+            }
+            _ if first_line.starts_with("\u{feff}#!") => "it starts with a byte-order mark; save it without".into(),
+            io::ErrorKind::NotFound if first_line.starts_with("#!") => format!("the device lacks its interpreter, {}", &first_line[2..]),
+            _ if head.starts_with(b"\x7fELF") => {
+                format!("{error}; build it for this device ({}), statically or for its C library", platform::ARCH)
+            }
+            _ if !head.is_empty() && !first_line.starts_with("#!") => "it is not a program, and has no #! line".into(),
+            _ => error.to_string(),
+        };
+        format!("cannot run {name}: {cause}")
+    }
+}

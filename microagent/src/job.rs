@@ -1,0 +1,140 @@
+//! One job, as the relay sees it: the executor runs on a thread of its own, while its events go out and mail comes in.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use relaylab_client::{ClientError, LONGEST_WAIT_MS};
+use relaylab_protocol::{Mail, MailQuery, Manifest, Properties, Task};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::control::Control;
+use crate::execute::{self, Link};
+use crate::folders::Folders;
+use crate::spool::Spool;
+use crate::uplink::{LONGEST_PAUSE, Uplink};
+use crate::{DeviceConfig, bundles, sender};
+
+/// A job that ends sooner never needs its mailbox.
+const MAIL_DELAY: Duration = Duration::from_millis(30);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum JobError {
+    #[error(transparent)]
+    Relay(#[from] ClientError),
+    #[error(transparent)]
+    Spool(#[from] io::Error),
+}
+
+#[derive(Clone)]
+pub(crate) struct ActiveJob {
+    pub spool: Arc<Spool>,
+    pub control: Control,
+    pub uplink: Arc<Uplink>,
+    pub folders: Arc<Folders>,
+}
+
+impl ActiveJob {
+    /// Returns once the relay has everything, or the agent must stop.
+    pub async fn run(&self, device: &DeviceConfig, stop: &CancellationToken) -> Result<(), JobError> {
+        // How many events the relay has; `None` until it has heard that the job is accepted.
+        let (delivered, delivery) = watch::channel(None);
+        let link = RelayLink { job: self.clone(), runtime: Handle::current(), delivery };
+        let executor = execute::spawn(self.spool.clone(), self.control.clone(), &self.folders, device, link)?;
+        let outcome = tokio::select! {
+            sent = sender::deliver(self, &delivered) => sent,
+            error = self.watch_mail() => Err(error.into()),
+            () = stop.cancelled() => Ok(()),
+        };
+        self.control.halt();
+        executor.await;
+        if outcome.is_err() || stop.is_cancelled() {
+            return outcome;
+        }
+        bundles::evict(&self.folders.bundles);
+        Ok(())
+    }
+
+    /// Short enough to be heard again within the lease once the relay is back.
+    pub fn longest_pause(&self) -> Duration {
+        LONGEST_PAUSE.min(self.spool.job.lease.as_duration() / 5)
+    }
+
+    /// Waiting for mail is also what keeps the lease.
+    async fn watch_mail(&self) -> ClientError {
+        tokio::time::sleep(MAIL_DELAY).await;
+        let mut query = MailQuery { after: 0, wait_ms: LONGEST_WAIT_MS };
+        loop {
+            let read = self.uplink.call(self.longest_pause(), |client| client.read_mail(self.spool.job.id, &query));
+            let mailbox = match read.await {
+                Ok(mailbox) => mailbox,
+                Err(error) => return error,
+            };
+            query.after = mailbox.mail.last().map_or(query.after, |mail| mail.number);
+            if mailbox.closed || mailbox.mail.iter().any(|mail| mail.topic == Mail::CANCEL) {
+                self.control.cancel();
+            }
+            if mailbox.closed {
+                return std::future::pending().await;
+            }
+        }
+    }
+}
+
+struct RelayLink {
+    job: ActiveJob,
+    runtime: Handle,
+    delivery: watch::Receiver<Option<u64>>,
+}
+
+impl RelayLink {
+    /// `None` if the job is cancelled first.
+    fn wait<T>(&self, future: impl Future<Output = T>) -> Option<T> {
+        self.runtime.block_on(self.job.control.on_cancel.run_until_cancelled(future))
+    }
+
+    async fn delivered(&self, events: u64) {
+        _ = self.delivery.clone().wait_for(|delivered| *delivered >= Some(events)).await;
+    }
+
+    async fn everything_delivered(&self) {
+        self.job.spool.hurry();
+        self.delivered(self.job.spool.position(|position| position.events)).await;
+    }
+}
+
+impl Link for RelayLink {
+    fn await_acceptance(&self) {
+        if self.job.spool.position(|position| position.events) == 0 {
+            self.wait(self.delivered(0));
+        }
+    }
+
+    fn unpack(&self, folder: &Path) -> Result<Manifest, String> {
+        let cache = bundles::Cache { folder: &self.job.folders.bundles, digest: self.job.spool.job.bundle };
+        cache.unpack(folder, || self.wait(cache.download(&self.job)).unwrap_or_else(|| Err("cancelled".into())))
+    }
+
+    fn secrets(&self) -> Result<Properties, String> {
+        let ActiveJob { uplink, spool, .. } = &self.job;
+        let secrets = self.wait(uplink.call(self.job.longest_pause(), |client| client.secrets(spool.job.id)));
+        secrets.ok_or("cancelled")?.map_err(|error| format!("cannot get the run's secrets: {error}"))
+    }
+
+    fn grant(&self, number: u32) -> Vec<Task> {
+        let ActiveJob { uplink, spool, .. } = &self.job;
+        let grant = async {
+            // The relay decides on retries when it learns how a unit ended.
+            self.everything_delivered().await;
+            uplink.call(self.job.longest_pause(), |client| client.grant(spool.job.id, number)).await
+        };
+        self.wait(grant).and_then(Result::ok).unwrap_or_default().tasks
+    }
+
+    fn await_delivery(&self, patience: Duration) {
+        self.wait(async { tokio::time::timeout(patience, self.everything_delivered()).await });
+    }
+}

@@ -1,0 +1,65 @@
+//! The native agent: polls a relay for jobs, executes their units, and reports through a spool on disk.
+
+mod agent;
+mod bundles;
+mod control;
+mod error;
+mod execute;
+mod folders;
+mod identity;
+mod job;
+mod mask;
+mod offline;
+mod platform;
+mod sender;
+mod spool;
+mod uplink;
+
+use std::path::PathBuf;
+
+use relaylab_protocol::{Profile, Token};
+
+pub use agent::Agent;
+pub use error::AgentError;
+pub use offline::{OfflineRun, run_offline};
+pub use platform::{host_name, stop_requested};
+
+pub const DEFAULT_SPOOL_MB: u64 = 256;
+
+/// The device that an agent speaks for, and where it keeps its files.
+#[derive(Clone, Debug)]
+pub struct DeviceConfig {
+    pub name: String,
+    pub tags: Vec<String>,
+    /// Holds the identity and the spool; it must survive a restart.
+    pub state_dir: PathBuf,
+    /// Holds bundles and the folders that jobs run in; by default, inside the state folder.
+    pub work_dir: Option<PathBuf>,
+    /// A job's spool drops logs once it is this large.
+    pub spool_mb: u64,
+    /// A file whose content changes at each boot; by default, the kernel's.
+    pub boot_id_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct AgentConfig {
+    pub relay: String,
+    /// Needed only the first time.
+    pub enroll_token: Option<Token>,
+    pub device: DeviceConfig,
+}
+
+impl DeviceConfig {
+    pub fn new(name: String, state_dir: PathBuf) -> Self {
+        Self { name, tags: Vec::new(), state_dir, work_dir: None, spool_mb: DEFAULT_SPOOL_MB, boot_id_file: None }
+    }
+
+    fn profile(&self) -> Profile {
+        Profile {
+            name: self.name.clone(),
+            tags: self.tags.iter().cloned().collect(),
+            facts: platform::facts(),
+            executes: ["script".into(), "command".into()].into(),
+        }
+    }
+}

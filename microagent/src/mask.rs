@@ -1,0 +1,98 @@
+//! Overwrites secrets with asterisks. The length is kept, so that a binary artifact stays readable.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use memchr::memmem::Finder;
+use relaylab_protocol::{Properties, limits};
+
+#[derive(Clone, Default)]
+pub(crate) struct Mask(Arc<[Finder<'static>]>);
+
+/// Masks a stream in which a secret may be split between chunks.
+pub(crate) struct MaskedStream {
+    mask: Mask,
+    held: Vec<u8>,
+}
+
+impl Mask {
+    /// Also covers each line of a secret, and the forms that it takes inside JSON and XML.
+    pub fn new(secrets: &Properties) -> Self {
+        let mut forms = BTreeSet::new();
+        for text in secrets.values().flat_map(|secret| secret.lines().chain([secret.as_str()])).map(str::trim) {
+            let json = serde_json::Value::from(text).to_string();
+            let xml = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            forms.extend([text.into(), json[1..json.len() - 1].into(), xml.replace('"', "&quot;"), xml]);
+        }
+        forms.retain(|form: &String| form.len() >= limits::SHORTEST_SECRET);
+        Self(forms.iter().map(|form| Finder::new(form).into_owned()).collect())
+    }
+
+    pub fn bytes(&self, bytes: &mut [u8]) {
+        let found = self.0.iter().flat_map(|finder| finder.find_iter(bytes).map(|start| start..start + finder.needle().len()));
+        found.collect::<Vec<_>>().into_iter().for_each(|range| bytes[range].fill(b'*'));
+    }
+
+    pub fn text(&self, text: &mut String) {
+        if !self.0.is_empty() {
+            let mut bytes = std::mem::take(text).into_bytes();
+            self.bytes(&mut bytes);
+            *text = String::from_utf8_lossy(&bytes).into();
+        }
+    }
+
+    pub fn stream(&self) -> MaskedStream {
+        MaskedStream { mask: self.clone(), held: Vec::new() }
+    }
+}
+
+impl MaskedStream {
+    /// Answers with all that cannot be the start of a secret.
+    pub fn push<'a>(&mut self, chunk: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.mask.0.is_empty() {
+            return chunk.into();
+        }
+        let mut bytes = std::mem::take(&mut self.held);
+        bytes.extend_from_slice(chunk);
+        let longest_start = |finder: &Finder<'_>| {
+            (1..finder.needle().len()).rev().find(|&length| bytes.ends_with(&finder.needle()[..length])).unwrap_or(0)
+        };
+        let undecided = self.mask.0.iter().map(longest_start).max().unwrap_or(0);
+        let tail = bytes[bytes.len() - undecided..].to_vec();
+        self.mask.bytes(&mut bytes);
+        let masked_tail = bytes.split_off(bytes.len() - undecided);
+        // A tail that is partly masked already stays so, unless it is a whole secret that may yet grow into another.
+        self.held = if masked_tail.iter().all(|byte| *byte == b'*') && self.is_secret(&tail) { tail } else { masked_tail };
+        bytes.into()
+    }
+
+    fn is_secret(&self, bytes: &[u8]) -> bool {
+        self.mask.0.iter().any(|finder| finder.needle() == bytes)
+    }
+
+    pub fn finish(&mut self) -> Vec<u8> {
+        let mut rest = std::mem::take(&mut self.held);
+        self.mask.bytes(&mut rest);
+        rest
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_masked_however_the_stream_is_split() {
+        let secrets = [("a", "hunter2"), ("b", "hunter2-long"), ("c", "say \"<hi>\""), ("d", "abab-ab")];
+        let mask = Mask::new(&secrets.map(|(name, value)| (name.into(), value.into())).into());
+        let text = br#"hunt hunter2-long, say \"<hi>\", say &quot;&lt;hi&gt;&quot;, abab-ab hunter2"#;
+        for size in 1..=text.len() {
+            let mut stream = mask.stream();
+            let mut masked: Vec<u8> = text.chunks(size).flat_map(|chunk| stream.push(chunk).into_owned()).collect();
+            masked.extend(stream.finish());
+            let expected = "hunt ************, ************, **************************, ******* *******";
+            assert_eq!(String::from_utf8(masked).unwrap(), expected, "in chunks of {size}");
+        }
+    }
+}

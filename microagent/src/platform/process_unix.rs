@@ -1,0 +1,162 @@
+//! Runs one command in a process group of its own, and sees its output and its end.
+
+use std::io::{self, PipeReader, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+use super::Leader;
+
+/// How long a cancellation may go unnoticed.
+const TICK: Duration = Duration::from_millis(20);
+/// Between SIGTERM and SIGKILL.
+const TERM_GRACE: Duration = Duration::from_secs(1);
+/// How long a command's helpers, such as a `tee`, get to finish its output after it has ended.
+const OUTPUT_GRACE: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Out,
+    Err,
+}
+
+pub(crate) struct Supervision<'a> {
+    pub deadline: Instant,
+    pub cancelled: &'a AtomicBool,
+    pub leader: &'a Leader,
+    /// Otherwise standard error arrives as [`Stream::Out`], in the order in which the two were written.
+    pub separate_stderr: bool,
+    /// Leave running what the command started, if it ends by itself.
+    pub spare_children: bool,
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        const NAMES: [(Signal, &str); 8] = [
+            (Signal::SEGV, "SIGSEGV"),
+            (Signal::ABORT, "SIGABRT"),
+            (Signal::BUS, "SIGBUS"),
+            (Signal::ILL, "SIGILL"),
+            (Signal::FPE, "SIGFPE"),
+            (Signal::KILL, "SIGKILL"),
+            (Signal::TERM, "SIGTERM"),
+            (Signal::PIPE, "SIGPIPE"),
+        ];
+        match self {
+            Self::Code(code) => write!(f, "exited with code {code}"),
+            Self::Signal(number) => match NAMES.iter().find(|(signal, _)| signal.as_raw() == *number) {
+                Some((_, name)) => write!(f, "was killed by {name}"),
+                None => write!(f, "was killed by signal {number}"),
+            },
+            Self::TimedOut => f.write_str("timed out"),
+            Self::Cancelled => f.write_str("was cancelled"),
+        }
+    }
+}
+
+pub(crate) fn supervise(
+    mut command: Command,
+    supervision: &Supervision<'_>,
+    on_output: &mut dyn FnMut(Stream, &[u8]),
+) -> io::Result<Exit> {
+    let (out, out_end) = io::pipe()?;
+    let mut pipes = Pipes { open: vec![(Stream::Out, out)], on_output };
+    let err_end = match supervision.separate_stderr {
+        true => io::pipe().map(|(err, end)| (pipes.open.push((Stream::Err, err)), end).1)?,
+        false => out_end.try_clone()?,
+    };
+    let mut child = command.stdin(Stdio::null()).stdout(out_end).stderr(err_end).process_group(0).spawn()?;
+    // Our copies of the pipes' write ends must close, or the output never ends.
+    drop(command);
+    let pid = Pid::from_child(&child);
+    let (exit_signal, began) = (exit_signal(pid), Instant::now());
+    let (mut stopped, mut kill_at, mut is_recorded) = (None, None, false);
+    // The child is not reaped until the end, so that its group's id cannot pass to another process.
+    while waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT)?.is_none() {
+        let now = Instant::now();
+        if stopped.is_none() {
+            let cancelled = supervision.cancelled.load(Ordering::Relaxed).then_some(Exit::Cancelled);
+            stopped = cancelled.or((now >= supervision.deadline).then_some(Exit::TimedOut));
+            kill_at = stopped.map(|_| (kill_process_group(pid, Signal::TERM), now + TERM_GRACE).1);
+        }
+        if kill_at.take_if(|at| now >= *at).is_some() {
+            let _it_may_have_ended = (kill_process_group(pid, Signal::KILL), child.kill());
+        }
+        // Most commands are over before this is worth the time.
+        if !is_recorded && now - began >= TICK / 2 {
+            supervision.leader.record(pid);
+            is_recorded = true;
+        }
+        let is_about_to_end = exit_signal.is_none() && pipes.open.is_empty();
+        pipes.pump(exit_signal.as_ref(), if is_about_to_end { TICK.min((now - began) / 8) } else { TICK })?;
+    }
+    let grace_ends = Instant::now() + OUTPUT_GRACE;
+    while !pipes.open.is_empty() && (pipes.pump(None, TICK)? || Instant::now() < grace_ends) {
+        // What the command itself wrote is read in full; only something that outlives it can write for longer.
+        if Instant::now() > grace_ends + TERM_GRACE {
+            break;
+        }
+    }
+    if stopped.is_some() || !supervision.spare_children {
+        let _the_group_may_be_empty = kill_process_group(pid, Signal::KILL);
+    } else {
+        // A service would die of SIGPIPE if nobody read its output.
+        for (_, mut pipe) in pipes.open {
+            std::thread::spawn(move || io::copy(&mut pipe, &mut io::sink()));
+        }
+    }
+    let status = child.wait()?;
+    Ok(stopped.or(status.code().map(Exit::Code)).unwrap_or(Exit::Signal(status.signal().unwrap_or(0))))
+}
+
+/// Becomes readable when the process ends. Kernels before 5.3 have none.
+#[cfg(target_os = "linux")]
+fn exit_signal(pid: Pid) -> Option<OwnedFd> {
+    rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn exit_signal(_: Pid) -> Option<OwnedFd> {
+    None
+}
+
+struct Pipes<'a> {
+    open: Vec<(Stream, PipeReader)>,
+    on_output: &'a mut dyn FnMut(Stream, &[u8]),
+}
+
+impl Pipes<'_> {
+    /// Waits for output or for `also`, and passes on what has come. Answers whether any pipe was ready.
+    fn pump(&mut self, also: Option<&OwnedFd>, longest: Duration) -> io::Result<bool> {
+        let descriptors = self.open.iter().map(|(_, pipe)| pipe.as_fd()).chain(also.map(AsFd::as_fd));
+        let mut polled: Vec<_> = descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        match poll(&mut polled, Timespec::try_from(longest).ok().as_ref()) {
+            Err(rustix::io::Errno::INTR) => return Ok(true),
+            polled => polled?,
+        };
+        let ready: Vec<_> = (0..self.open.len()).filter(|&index| !polled[index].revents().is_empty()).collect();
+        let mut buffer = [0; 32 << 10];
+        // Standard error first: it belongs to the case whose end may be waiting on standard output.
+        for &index in ready.iter().rev() {
+            let (stream, pipe) = &mut self.open[index];
+            match pipe.read(&mut buffer)? {
+                0 => _ = self.open.remove(index),
+                read => (self.on_output)(*stream, &buffer[..read]),
+            }
+        }
+        Ok(!ready.is_empty())
+    }
+}
