@@ -64,7 +64,9 @@ impl Agent {
         while !stop.is_cancelled() {
             match self.next_job(&stop).await {
                 Ok(()) => {}
-                Err(JobError::Relay(error)) => stop.run_until_cancelled(self.recover_from(error)).await.unwrap_or(Ok(()))?,
+                Err(JobError::Relay(error)) => {
+                    stop.run_until_cancelled(self.recover_from(error)).await.unwrap_or(Ok(()))?
+                }
                 Err(JobError::Spool(error)) => return Err(AgentError::file(&self.folders.spool)(error)),
             }
         }
@@ -127,7 +129,8 @@ async fn enroll(config: &AgentConfig, folders: &Folders, unfinished: Option<Iden
     let client = Client::new(&config.relay, enroll_token)?;
     // An identity that the relay has forgotten is tried again: the address may just be that of another relay.
     let stored = unfinished.or(Identity::load(&folders.state, &name)?);
-    let mut identity = stored.unwrap_or_else(|| Identity { name: name.clone(), token: Token::generate(pin), enrolled: false });
+    let mut identity =
+        stored.unwrap_or_else(|| Identity { name: name.clone(), token: Token::generate(pin), enrolled: false });
     identity.token.pin = pin;
     if !identity.enrolled {
         identity.save(&folders.state)?;

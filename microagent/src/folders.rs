@@ -30,14 +30,18 @@ impl Folders {
             TryLockError::Error(source) => AgentError::File { path: lock_path, source },
         })?;
         // The agent empties its work folder, so it makes one of its own inside the one that it is given.
-        let work = config.work_dir.as_ref().map_or(state.join("work"), |dir| dir.join(format!("relaylab-{}", config.name)));
+        let work =
+            config.work_dir.as_ref().map_or(state.join("work"), |dir| dir.join(format!("relaylab-{}", config.name)));
         let jobs = create(&work.join("jobs"), "--work-dir")?;
         let mount = platform::mount_of(&jobs);
         if mount.read_only {
             return Err(AgentError::ReadOnly { path: work, option: "--work-dir" });
         }
         if mount.no_exec {
-            tracing::warn!("{} is mounted noexec, so a pack's own programs cannot run; choose another --work-dir", work.display());
+            tracing::warn!(
+                "{} is mounted noexec, so a pack's own programs cannot run; choose another --work-dir",
+                work.display()
+            );
         }
         if platform::mount_of(&state).volatile {
             tracing::warn!(
@@ -45,7 +49,8 @@ impl Folders {
                 state.display()
             );
         }
-        let (spool, bundles) = (create(&state.join("spool"), "--state-dir")?, create(&work.join("bundles"), "--work-dir")?);
+        let (spool, bundles) =
+            (create(&state.join("spool"), "--state-dir")?, create(&work.join("bundles"), "--work-dir")?);
         Ok(Self { state, spool, bundles, jobs, _lock: lock })
     }
 

@@ -24,7 +24,9 @@ impl Identity {
         let read = std::fs::read(&path).and_then(|json| Ok(serde_json::from_slice::<Self>(&json)?));
         match read {
             Ok(identity) if identity.name == name => Ok(Some(identity)),
-            Ok(identity) if identity.enrolled => Err(AgentError::WrongName { path: state.into(), owner: identity.name }),
+            Ok(identity) if identity.enrolled => {
+                Err(AgentError::WrongName { path: state.into(), owner: identity.name })
+            }
             Ok(_) => Ok(None),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(source) => Err(AgentError::File { path, source }),

@@ -30,7 +30,8 @@ impl Mask {
     }
 
     pub fn bytes(&self, bytes: &mut [u8]) {
-        let found = self.0.iter().flat_map(|finder| finder.find_iter(bytes).map(|start| start..start + finder.needle().len()));
+        let found =
+            self.0.iter().flat_map(|finder| finder.find_iter(bytes).map(|start| start..start + finder.needle().len()));
         found.collect::<Vec<_>>().into_iter().for_each(|range| bytes[range].fill(b'*'));
     }
 
@@ -63,7 +64,8 @@ impl MaskedStream {
         self.mask.bytes(&mut bytes);
         let masked_tail = bytes.split_off(bytes.len() - undecided);
         // A tail that is partly masked already stays so, unless it is a whole secret that may yet grow into another.
-        self.held = if masked_tail.iter().all(|byte| *byte == b'*') && self.is_secret(&tail) { tail } else { masked_tail };
+        self.held =
+            if masked_tail.iter().all(|byte| *byte == b'*') && self.is_secret(&tail) { tail } else { masked_tail };
         bytes.into()
     }
 

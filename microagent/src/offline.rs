@@ -41,7 +41,9 @@ pub async fn run_offline(run: OfflineRun, stop: CancellationToken) -> Result<Opt
         Some(spool) if (spool.job.bundle, &spool.job.properties) == (bundle.digest, &options.properties) => spool,
         Some(_) => {
             let state = folders.state.display();
-            return Err(AgentError::Usage(format!("{state} holds another unfinished run; finish it, or remove that folder")));
+            return Err(AgentError::Usage(format!(
+                "{state} holds another unfinished run; finish it, or remove that folder"
+            )));
         }
         None => {
             let (import, job) = plan(&bundle, run.device.profile(), options);
@@ -50,7 +52,9 @@ pub async fn run_offline(run: OfflineRun, stop: CancellationToken) -> Result<Opt
                 write_line(&mut file, &ResultsLine::RelaylabResultsV1(Box::new(import)))?;
                 file.sync_all()
             };
-            write_header().and_then(|()| Spool::create(&folders.spool, job, log_limit, control.clone())).map_err(in_spool())?
+            write_header()
+                .and_then(|()| Spool::create(&folders.spool, job, log_limit, control.clone()))
+                .map_err(in_spool())?
         }
     };
     let spool = Arc::new(spool);

@@ -30,10 +30,17 @@ pub(crate) enum Note {
     /// A set-up or tear-down command starts.
     Hook(Hook),
     /// The work folder is ready and set up, in this boot.
-    Ready { boot: String },
+    Ready {
+        boot: String,
+    },
     /// The current unit is back from its reboot.
-    Resumed { boot: String },
-    Artifact { artifact: NewArtifact, size: u64 },
+    Resumed {
+        boot: String,
+    },
+    Artifact {
+        artifact: NewArtifact,
+        size: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -282,7 +289,8 @@ impl Spool {
     pub fn read_lines(&self, offset: u64) -> io::Result<Vec<u8>> {
         self.state.lock().unseen = 0;
         // What is already durable can be sent while the disk is full.
-        let end = self.try_sync().or_else(|error| Some(self.state.lock().synced).filter(|end| *end > offset).ok_or(error))?;
+        let end =
+            self.try_sync().or_else(|error| Some(self.state.lock().synced).filter(|end| *end > offset).ok_or(error))?;
         let mut lines = Vec::new();
         while offset + (lines.len() as u64) < end {
             let start = lines.len();
@@ -365,7 +373,10 @@ mod tests {
 
     fn events(spool: &Spool) -> Vec<Event> {
         let bytes = spool.read_lines(0).unwrap();
-        lines(&bytes).filter(|line| parse_note(line).is_none()).map(|line| serde_json::from_slice(line).unwrap()).collect()
+        lines(&bytes)
+            .filter(|line| parse_note(line).is_none())
+            .map(|line| serde_json::from_slice(line).unwrap())
+            .collect()
     }
 
     #[test]
@@ -398,7 +409,9 @@ mod tests {
         spool.output(b"dropped");
         spool.event(Event::Result(Outcome { log: "dropped".into(), ..Outcome::new(None, Status::Failed) }));
         let events = events(&spool);
-        assert!(matches!(&events[1], Event::Log(text) if text.text().contains("spool is full") && !text.text().ends_with("dropped")));
+        assert!(
+            matches!(&events[1], Event::Log(text) if text.text().contains("spool is full") && !text.text().ends_with("dropped"))
+        );
         assert_eq!(events[2..], [Event::Result(Outcome::new(None, Status::Failed))]);
     }
 }

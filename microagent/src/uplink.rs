@@ -21,11 +21,20 @@ impl Uplink {
     /// `job` is the one that the agent has in its spool.
     pub fn new(client: &Client, profile: Profile, job: Option<Uuid>) -> Self {
         let hello = Hello { session: Uuid::new_v4(), profile, confidential: client.is_confidential(), job };
-        Self { client: client.clone().with_session(hello.session), hello, greeted: OnceCell::new(), is_away: false.into() }
+        Self {
+            client: client.clone().with_session(hello.session),
+            hello,
+            greeted: OnceCell::new(),
+            is_away: false.into(),
+        }
     }
 
     /// Fails only when the relay itself refuses: a proxy's error page or a strange certificate may pass.
-    pub async fn call<'a, T, F>(&'a self, longest_pause: Duration, request: impl Fn(&'a Client) -> F) -> Result<T, ClientError>
+    pub async fn call<'a, T, F>(
+        &'a self,
+        longest_pause: Duration,
+        request: impl Fn(&'a Client) -> F,
+    ) -> Result<T, ClientError>
     where
         F: Future<Output = Result<T, ClientError>>,
     {

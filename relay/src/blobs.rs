@@ -51,7 +51,8 @@ impl Blobs {
     }
 
     pub fn upload(&self, shelf: Shelf, digest: Digest) -> Upload {
-        let writer = BufWriter::with_capacity(self.0.clone(), location(shelf, digest), PART_BYTES).with_max_concurrency(2);
+        let writer =
+            BufWriter::with_capacity(self.0.clone(), location(shelf, digest), PART_BYTES).with_max_concurrency(2);
         Upload { writer, hasher: Hasher::default(), digest }
     }
 
@@ -95,7 +96,11 @@ impl Upload {
     /// Makes the blob durable, unless its content is not what its name says.
     pub async fn finish(mut self) -> io::Result<bool> {
         let is_genuine = self.hasher.finish() == self.digest;
-        if is_genuine { self.writer.shutdown().await? } else { self.writer.abort().await? }
+        if is_genuine {
+            self.writer.shutdown().await?
+        } else {
+            self.writer.abort().await?
+        }
         Ok(is_genuine)
     }
 }

@@ -31,7 +31,10 @@ pub struct Config {
 pub enum Encryption {
     /// Plain HTTP on loopback, and TLS with a generated certificate anywhere else.
     Automatic,
-    Certificate { chain: PathBuf, key: PathBuf },
+    Certificate {
+        chain: PathBuf,
+        key: PathBuf,
+    },
     /// For use behind a proxy that ends TLS.
     None,
 }

@@ -23,7 +23,8 @@ pub(crate) async fn install(store: &Store, config: &Config, pin: Option<Digest>)
         }
     };
     if admin.as_ref().zip(enroll.as_ref()).is_some_and(|(admin, enroll)| admin.hash() == enroll.hash()) {
-        let problem = "RELAYLAB_ADMIN_TOKEN and RELAYLAB_ENROLL_TOKEN are the same, which would make every device an admin";
+        let problem =
+            "RELAYLAB_ADMIN_TOKEN and RELAYLAB_ENROLL_TOKEN are the same, which would make every device an admin";
         return Err(StartError::Token(format!("{problem}; choose two")));
     }
     let join_dir = config.join_dir.as_ref().unwrap_or(&config.data_dir);

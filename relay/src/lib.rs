@@ -80,7 +80,8 @@ impl Relay {
         let web = config.web_listen.map(|address| Listener::bind(address, "--web-listen", web_tls)).transpose()?;
         let plain = config.plain_listen.map(|address| Listener::bind(address, "--plain-listen", None)).transpose()?;
 
-        let database = config.database.clone().unwrap_or_else(|| Database::SqliteFile(config.data_dir.join("relaylab.db")));
+        let database =
+            config.database.clone().unwrap_or_else(|| Database::SqliteFile(config.data_dir.join("relaylab.db")));
         let store = Store::open(&database, config.policy).await?;
         let tokens = first_tokens::install(&store, &config, pin).await?;
         let stopping = CancellationToken::new();
@@ -100,7 +101,8 @@ impl Relay {
             },
         });
 
-        let [url, web_url, plain_url] = [Some(&main), web.as_ref(), plain.as_ref()].map(|listener| listener.map(Listener::url));
+        let [url, web_url, plain_url] =
+            [Some(&main), web.as_ref(), plain.as_ref()].map(|listener| listener.map(Listener::url));
         let mut listeners = JoinSet::new();
         let api = api::router(app.clone());
         for listener in [Some(main), plain].into_iter().flatten() {

@@ -97,7 +97,11 @@ impl Options {
             join_dir: self.join_dir,
             database: given(self.database_url).map(Database::Url),
             access: Access::Stored { admin: token("RELAYLAB_ADMIN_TOKEN"), enroll: token("RELAYLAB_ENROLL_TOKEN") },
-            policy: Policy { lease: self.lease, offline_grace: self.offline_grace, quarantine_after: self.quarantine_after },
+            policy: Policy {
+                lease: self.lease,
+                offline_grace: self.offline_grace,
+                quarantine_after: self.quarantine_after,
+            },
         }
     }
 }

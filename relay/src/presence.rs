@@ -89,7 +89,8 @@ impl Presence {
 impl Drop for Visit {
     fn drop(&mut self) {
         if let Some(visits) = self.presence.0.lock().get_mut(&self.visitor) {
-            *visits = Visits { open: visits.open - 1, last_ended: now_ms(), hung_up: self.is_waiting, is_stored: false };
+            *visits =
+                Visits { open: visits.open - 1, last_ended: now_ms(), hung_up: self.is_waiting, is_stored: false };
         }
     }
 }

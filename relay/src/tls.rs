@@ -39,7 +39,8 @@ pub(crate) fn load(chain: &Path, key: &Path) -> Result<TlsAcceptor, StartError> 
 fn generated(config: &Config) -> Result<MainCertificate, StartError> {
     const CERTIFICATE_END: &str = "-----END CERTIFICATE-----\n";
     let generate = || {
-        let public_host = config.public_url.as_ref().and_then(|url| Some(url::Url::parse(url).ok()?.host_str()?.to_owned()));
+        let public_host =
+            config.public_url.as_ref().and_then(|url| Some(url::Url::parse(url).ok()?.host_str()?.to_owned()));
         let names = ["localhost".into(), "127.0.0.1".into()].into_iter().chain(public_host);
         let pair = rcgen::generate_simple_self_signed(names.collect::<Vec<_>>()).map_err(io::Error::other)?;
         Ok((pair.cert.pem() + &pair.signing_key.serialize_pem()).into_bytes())

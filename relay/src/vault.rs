@@ -3,8 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use relaylab_protocol::Properties;
 use aws_lc_rs::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use relaylab_protocol::Properties;
 
 use crate::private_file;
 
@@ -30,7 +30,8 @@ impl Vault {
     pub fn seal(&self, secrets: &Properties) -> io::Result<Vec<u8>> {
         let nonce = random::<NONCE_LEN>()?;
         let mut sealed = serde_json::to_vec(secrets)?;
-        let sealing = self.key()?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut sealed);
+        let sealing =
+            self.key()?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut sealed);
         sealing.map_err(|_| self.wrong_key())?;
         Ok([&nonce[..], &sealed].concat())
     }

@@ -40,7 +40,10 @@ pub fn parse(format: Format, output: &[u8]) -> Vec<ListedCase> {
         match suite {
             Some(suite) if is_name && line.starts_with("  ") => {
                 let name = format!("{suite}{word}");
-                cases.push(ListedCase { disabled: name.split(['.', '/']).any(|part| part.starts_with("DISABLED_")), name });
+                cases.push(ListedCase {
+                    disabled: name.split(['.', '/']).any(|part| part.starts_with("DISABLED_")),
+                    name,
+                });
             }
             _ if is_name && word.ends_with('.') => suite = Some(word),
             _ => {}

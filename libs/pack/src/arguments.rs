@@ -28,7 +28,8 @@ impl PropertyArguments {
             check_property_name(name)?;
             let declared = manifest.properties.keys().chain(&manifest.secrets).map(String::as_str);
             // A slip of the finger would run the default, and a misspelt secret would be stored in the open.
-            if let Some(meant) = nearest(name, declared.clone()).filter(|_| declared.clone().all(|known| known != name)) {
+            if let Some(meant) = nearest(name, declared.clone()).filter(|_| declared.clone().all(|known| known != name))
+            {
                 return Err(format!("the pack has no property `{name}`; did you mean `{meant}`?"));
             }
             let values = if manifest.secrets.contains(name) { &mut settings.secrets } else { &mut settings.properties };

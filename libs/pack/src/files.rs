@@ -41,7 +41,8 @@ pub(crate) fn list(root: &Path, excluded: &GlobSet) -> Result<Vec<PackFile>, Dia
     };
     let mut files = Vec::new();
     let mut total_bytes = 0;
-    for entry in WalkDir::new(root).min_depth(1).follow_links(true).into_iter().filter_entry(|e| !is_excluded(e.path())) {
+    for entry in WalkDir::new(root).min_depth(1).follow_links(true).into_iter().filter_entry(|e| !is_excluded(e.path()))
+    {
         let entry = match entry {
             Err(error) if error.path().is_some_and(is_excluded) => continue,
             entry => entry.map_err(|error| unreadable(error.path().unwrap_or(root), &error))?,
@@ -63,7 +64,8 @@ pub(crate) fn list(root: &Path, excluded: &GlobSet) -> Result<Vec<PackFile>, Dia
             let message = "a pack can have at most 500000 files and 16 GiB; list what it does not need under `exclude`";
             return Err(Diagnostic::about(root, message));
         }
-        let name = relative(path).iter().map(|part| part.to_str()).collect::<Option<Vec<_>>>().map(|parts| parts.join("/"));
+        let name =
+            relative(path).iter().map(|part| part.to_str()).collect::<Option<Vec<_>>>().map(|parts| parts.join("/"));
         let name = name.ok_or_else(|| Diagnostic::about(path, "its name is not UTF-8; rename it"))?;
         files.push(PackFile { name, source: path.into(), executable: is_executable(&metadata) });
     }

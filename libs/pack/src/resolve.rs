@@ -16,7 +16,8 @@ use crate::{Diagnostic, Diagnostics, Pack, PackFile, files};
 
 const DEFAULT_MEMORY_MB: u32 = 64;
 /// Programs whose first argument, unless it is an option, is a file that the pack must have.
-const INTERPRETERS: [&str; 11] = ["sh", "bash", "dash", "ash", "zsh", "python", "python3", "perl", "ruby", "lua", "node"];
+const INTERPRETERS: [&str; 11] =
+    ["sh", "bash", "dash", "ash", "zsh", "python", "python3", "perl", "ruby", "lua", "node"];
 /// Finding a diagnostic's line takes a pass over the file.
 const MOST_DIAGNOSTICS: usize = 100;
 
@@ -133,7 +134,8 @@ impl Resolver<'_> {
         let mut folders = BTreeMap::new();
         for (arch, written) in &self.toml.arch {
             let folder = tidy(written.get_ref());
-            if !self.files.iter().any(|file| file.name.strip_prefix(&folder).is_some_and(|rest| rest.starts_with('/'))) {
+            if !self.files.iter().any(|file| file.name.strip_prefix(&folder).is_some_and(|rest| rest.starts_with('/')))
+            {
                 self.complain(written.span(), format!("the pack has no files in the folder `{folder}`"));
             }
             folders.insert(arch.clone(), folder);
@@ -233,7 +235,8 @@ impl Resolver<'_> {
     /// The files that `patterns` name, with their syntax checked.
     fn scripts(&mut self, patterns: &[Spanned<String>]) -> Vec<usize> {
         let mut seen = HashSet::new();
-        let matched: Vec<_> = patterns.iter().flat_map(|pattern| self.expand(pattern)).filter(|i| seen.insert(*i)).collect();
+        let matched: Vec<_> =
+            patterns.iter().flat_map(|pattern| self.expand(pattern)).filter(|i| seen.insert(*i)).collect();
         for &index in matched.iter().filter(|index| self.checked_scripts.insert(**index)) {
             let checked = Source::read(&self.files[index].source).and_then(|source| {
                 let checked = self.syntax.check(&source.text);
@@ -254,7 +257,8 @@ impl Resolver<'_> {
             return Vec::new();
         }
         let Some(matcher) = self.glob(written).map(|glob| glob.compile_matcher()) else { return Vec::new() };
-        let matched: Vec<_> = (0..self.files.len()).filter(|&index| matcher.is_match(&self.files[index].name)).collect();
+        let matched: Vec<_> =
+            (0..self.files.len()).filter(|&index| matcher.is_match(&self.files[index].name)).collect();
         if matched.is_empty() {
             self.complain(written.span(), format!("no file of the pack matches `{pattern}`"));
         }
@@ -310,7 +314,10 @@ impl Resolver<'_> {
     fn output_glob(&mut self, pattern: &Spanned<String>) -> String {
         let text = pattern.get_ref();
         if self.glob(pattern).is_some() && (text.starts_with('/') || text.split('/').any(|part| part == "..")) {
-            self.complain(pattern.span(), "this must be relative to the folder that the command runs in, and stay in it");
+            self.complain(
+                pattern.span(),
+                "this must be relative to the folder that the command runs in, and stay in it",
+            );
         }
         tidy(text)
     }

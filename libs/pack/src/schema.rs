@@ -91,7 +91,8 @@ impl<'de> Deserialize<'de> for Argv {
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, mut words: A) -> Result<Argv, A::Error> {
-                let words = std::iter::from_fn(|| words.next_element().transpose()).collect::<Result<Vec<String>, _>>()?;
+                let words =
+                    std::iter::from_fn(|| words.next_element().transpose()).collect::<Result<Vec<String>, _>>()?;
                 if words.first().is_none_or(String::is_empty) || words.iter().any(|word| word.contains('\0')) {
                     return Err(Error::custom("a command needs a program's name, and cannot hold a NUL character"));
                 }

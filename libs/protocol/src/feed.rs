@@ -70,19 +70,36 @@ pub struct Artifact {
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     /// A device has taken a job of this run.
-    Claimed { device: String, job: Uuid },
+    Claimed {
+        device: String,
+        job: Uuid,
+    },
     /// The log of a test that passed or was skipped is left out; the results endpoint has it.
     Result(TestResult),
     /// A later attempt of the unit has made this result of the whole unit obsolete.
-    Withdrawn { number: u64 },
+    Withdrawn {
+        number: u64,
+    },
     /// This many more units of the plan are over.
-    Advanced { units: u64 },
+    Advanced {
+        units: u64,
+    },
     Artifact(Artifact),
-    Notice { device: Option<String>, text: String },
+    Notice {
+        device: Option<String>,
+        text: String,
+    },
     /// Only when asked for.
-    Output { device: String, unit: Option<String>, data: Bytes },
+    Output {
+        device: String,
+        unit: Option<String>,
+        data: Bytes,
+    },
     /// Events that came too late to count. Only when output is asked for.
-    Evidence { device: String, events: Vec<Event> },
+    Evidence {
+        device: String,
+        events: Vec<Event>,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -68,15 +68,21 @@ impl Manifest {
 
     /// Checks that a run brings exactly the secrets that the pack names, and none of them as a plain property.
     pub fn check_secrets(&self, secrets: &Properties, properties: &Properties) -> Result<(), String> {
-        if let Some(name) = self.secrets.iter().find(|name| properties.contains_key(*name) || !secrets.contains_key(*name)) {
-            return Err(format!("the pack needs the secret `{name}`; put it in that environment variable and pass --secret {name}"));
+        if let Some(name) =
+            self.secrets.iter().find(|name| properties.contains_key(*name) || !secrets.contains_key(*name))
+        {
+            return Err(format!(
+                "the pack needs the secret `{name}`; put it in that environment variable and pass --secret {name}"
+            ));
         }
         for (name, value) in secrets {
             if !self.secrets.contains(name) {
                 return Err(format!("the pack has no secret `{name}`; list it under `secrets` in pack.toml"));
             }
             if value.trim().len() < crate::limits::SHORTEST_SECRET || value.contains('\0') {
-                return Err(format!("the secret `{name}` must be text of at least 4 characters, so that it can be masked"));
+                return Err(format!(
+                    "the secret `{name}` must be text of at least 4 characters, so that it can be masked"
+                ));
             }
         }
         Ok(())

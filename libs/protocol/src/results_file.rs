@@ -9,7 +9,10 @@ use crate::{Bytes, Import, NewArtifact};
 #[serde(rename_all = "snake_case")]
 pub enum ResultsLine {
     RelaylabResultsV1(Box<Import>),
-    Artifact { artifact: NewArtifact, size: u64 },
+    Artifact {
+        artifact: NewArtifact,
+        size: u64,
+    },
     /// The next piece of the artifact before it.
     Chunk(Bytes),
 }

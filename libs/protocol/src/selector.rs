@@ -34,7 +34,11 @@ enum Node {
     Not(Box<Node>),
     /// A name, a tag, or a fact that is true.
     Word(String),
-    Compare { fact: String, accepts: &'static [Ordering], value: String },
+    Compare {
+        fact: String,
+        accepts: &'static [Ordering],
+        value: String,
+    },
 }
 
 #[cfg(feature = "openapi")]

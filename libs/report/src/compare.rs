@@ -82,14 +82,18 @@ pub fn compare(before: &Report, after: &Report) -> Comparison {
         .ledger
         .results()
         .filter(|result| matches!(result.status, Status::Passed | Status::Failed))
-        .flat_map(|result| result.test.match_indices('/').map(move |(end, _)| (&result.test[..end], key(result, by_device).1)))
+        .flat_map(|result| {
+            result.test.match_indices('/').map(move |(end, _)| (&result.test[..end], key(result, by_device).1))
+        })
         .collect();
     let mut changes = Vec::new();
     for &(old, new) in &pairs {
         let Some(result) = new.or(old) else { continue };
-        let is_mended = new.is_none() && result.status.is_trouble() && units_with_cases.contains(&key(result, by_device));
+        let is_mended =
+            new.is_none() && result.status.is_trouble() && units_with_cases.contains(&key(result, by_device));
         let (before, after) = (old.map(|result| result.status), new.map(|result| result.status));
-        let kind = if is_mended { Some(ChangeKind::Fixed) } else { classify(before, after, new.is_some_and(|new| new.flaky)) };
+        let kind =
+            if is_mended { Some(ChangeKind::Fixed) } else { classify(before, after, new.is_some_and(|new| new.flaky)) };
         changes.extend(kind.map(|kind| Change {
             kind,
             test: result.test.clone(),

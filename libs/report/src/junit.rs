@@ -46,7 +46,9 @@ pub fn write_junit(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         .with_attribute(("name", report.run.pack.as_str()))
         .with_attributes(pairs(&counts(report.ledger.results())[..3]))
         .with_attribute(("time", seconds(report.duration_ms()).as_str()))
-        .write_inner_content(|xml| by_device.iter().try_for_each(|(device, results)| suite(xml, report, device, results)))?;
+        .write_inner_content(|xml| {
+            by_device.iter().try_for_each(|(device, results)| suite(xml, report, device, results))
+        })?;
     xml.get_mut().write_all(b"\n")?;
     xml.get_mut().flush()
 }
@@ -86,7 +88,8 @@ fn suite(xml: &mut Xml<'_>, report: &Report, device: &str, results: &[&TestResul
 
 fn case(xml: &mut Xml<'_>, report: &Report, class: &str, name: &str, result: &TestResult) -> io::Result<()> {
     let time = seconds(result.duration_ms.unwrap_or_default());
-    let element = xml.create_element("testcase").with_attributes([("classname", class), ("name", name), ("time", &time)]);
+    let element =
+        xml.create_element("testcase").with_attributes([("classname", class), ("name", name), ("time", &time)]);
     if result.status == Status::Passed && result.replaces.is_none() && result.log.is_empty() {
         return element.write_empty().map(drop);
     }

@@ -55,7 +55,12 @@ pub fn write_markdown(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "- {} on {}{bug}", code(&result.test), code(&result.device))
     };
     section(out, "Flaky", ledger.results().filter(|result| result.flaky).collect(), item)?;
-    section(out, "Passed, though listed as known failures", ledger.results().filter(|r| r.is_unexpected_pass()).collect(), item)?;
+    section(
+        out,
+        "Passed, though listed as known failures",
+        ledger.results().filter(|r| r.is_unexpected_pass()).collect(),
+        item,
+    )?;
     section(out, "Known failures", ledger.results().filter(|result| result.is_excused()).collect(), item)
 }
 

@@ -180,7 +180,8 @@ impl<'js> Engine<'_, 'js> {
     fn wait_for_timer(&self) -> Result<(), Escaped<'js>> {
         let host = &self.watch.host;
         let Some((due, id)) = host.next_timer() else {
-            return self.call("interrupt", ("it never ended: it waits for a promise or done(), and nothing is pending",));
+            return self
+                .call("interrupt", ("it never ended: it waits for a promise or done(), and nothing is pending",));
         };
         let wake = host.test_deadline.get().map_or(due, |(deadline, _)| deadline.min(due)).min(self.watch.deadline);
         std::thread::sleep(wake.saturating_duration_since(Instant::now()).min(LONGEST_SLEEP));

@@ -9,7 +9,7 @@ use relaylab_formats::{Ending, Reader};
 use relaylab_protocol::{Command, Format, Hook, Outcome, Status};
 
 use super::{Recorder, UnitRun, Workspace, files, listed};
-use crate::platform::{self, Exit, Stream, Strays, Supervision, UNIT_VARIABLE};
+use crate::platform::{self, Exit, Strays, Stream, Supervision, UNIT_VARIABLE};
 
 /// Answers whether the command says that it has no tests to run.
 pub(super) fn run(run: &UnitRun<'_>, command: &Command) -> bool {
@@ -34,7 +34,12 @@ pub(super) fn run(run: &UnitRun<'_>, command: &Command) -> bool {
 }
 
 /// The error says why the hook failed.
-pub(super) fn run_hook(workspace: &Workspace, hook: &Hook, stop: &AtomicBool, recorder: &Recorder) -> Result<(), String> {
+pub(super) fn run_hook(
+    workspace: &Workspace,
+    hook: &Hook,
+    stop: &AtomicBool,
+    recorder: &Recorder,
+) -> Result<(), String> {
     let supervision = Supervision {
         deadline: Instant::now() + hook.timeout.as_duration(),
         cancelled: stop,
@@ -91,7 +96,12 @@ impl StreamEnd {
 }
 
 impl Program<'_> {
-    pub fn execute(&self, extra: &[String], separate_stderr: bool, on_output: &mut dyn FnMut(Stream, &[u8])) -> Result<Exit, String> {
+    pub fn execute(
+        &self,
+        extra: &[String],
+        separate_stderr: bool,
+        on_output: &mut dyn FnMut(Stream, &[u8]),
+    ) -> Result<Exit, String> {
         let UnitRun { workspace, unit, task, .. } = self.run;
         let mut command = workspace.command(self.argv);
         command.args(extra).env(UNIT_VARIABLE, &unit.name).env("RELAYLAB_ATTEMPT", task.attempt.to_string());
@@ -124,7 +134,12 @@ impl Program<'_> {
     }
 
     /// Reports the cases on the command's standard output as they end. `seen` hears of each.
-    pub fn read_stream(&self, format: Format, extra: &[String], seen: &mut dyn FnMut(&Outcome)) -> Result<StreamEnd, String> {
+    pub fn read_stream(
+        &self,
+        format: Format,
+        extra: &[String],
+        seen: &mut dyn FnMut(&Outcome),
+    ) -> Result<StreamEnd, String> {
         let mut reader = reader(format)?;
         let (mut end, mut cases, mut last_case) = (StreamEnd::new(), Vec::new(), Instant::now());
         let exit = self.execute(extra, true, &mut |stream, bytes| {

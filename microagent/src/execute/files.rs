@@ -29,7 +29,8 @@ pub(super) struct Before(HashMap<String, Option<[i64; 4]>>);
 
 impl Before {
     pub fn note(root: &Path, pattern: &str) -> Self {
-        let stamps: HashMap<_, _> = matching(root, pattern).into_iter().map(|name| (name.clone(), stamp(root, &name))).collect();
+        let stamps: HashMap<_, _> =
+            matching(root, pattern).into_iter().map(|name| (name.clone(), stamp(root, &name))).collect();
         if !stamps.is_empty() {
             std::thread::sleep(STAMP_RESOLUTION);
         }

@@ -41,7 +41,8 @@ pub(super) fn run(program: &Program<'_>, format: Format) -> Result<Option<Outcom
             None => selection_length(&remaining),
         };
         let batch = &remaining[..count];
-        let selection = if std::mem::take(&mut needs_no_selection) { Vec::new() } else { listing::select_arguments(format, batch) };
+        let selection =
+            if std::mem::take(&mut needs_no_selection) { Vec::new() } else { listing::select_arguments(format, batch) };
         let mut reported = HashSet::new();
         let mut end = program.read_stream(format, &selection, &mut |case| reported.extend(case.case.clone()))?;
         let is_cut_short = matches!(end.ending, Ending::Incomplete(_));
@@ -51,7 +52,10 @@ pub(super) fn run(program: &Program<'_>, format: Format) -> Result<Option<Outcom
         }
         if is_cut_short && !end.has_culprit && missing == 1 && count == 1 {
             let message = format!("it never ended: the program {}", program.describe(end.exit));
-            recorder.result(Outcome { log: recorder.take_log(), ..Outcome::new(Some(batch[0].clone()), Status::Failed).because(message) });
+            recorder.result(Outcome {
+                log: recorder.take_log(),
+                ..Outcome::new(Some(batch[0].clone()), Status::Failed).because(message)
+            });
             end.has_culprit = true;
             reported.insert(batch[0].clone());
         }

@@ -17,11 +17,11 @@ use std::time::Duration;
 
 use relaylab_protocol::{Action, Event, Manifest, Outcome, Properties, Status, Task, Unit};
 
+use crate::DeviceConfig;
 use crate::control::Control;
 use crate::folders::Folders;
 use crate::platform::{self, Strays};
 use crate::spool::{Hook, Note, Spool};
-use crate::DeviceConfig;
 use recorder::Recorder;
 use workspace::Workspace;
 
@@ -48,7 +48,8 @@ pub(crate) fn spawn<L: Link>(
     let (folder, boot_id_file) = (folders.job(spool.job.id), device.boot_id_file.clone());
     let (done, is_done) = tokio::sync::oneshot::channel::<()>();
     let work = move || {
-        let executor = Executor { boot: platform::boot_id(boot_id_file.as_deref()), spool, control, folder, link: &link };
+        let executor =
+            Executor { boot: platform::boot_id(boot_id_file.as_deref()), spool, control, folder, link: &link };
         if catch_unwind(AssertUnwindSafe(|| executor.run())).is_err() {
             executor.give_up("the agent has a bug; its log has the details".into(), true);
         }
@@ -78,7 +79,8 @@ impl Executor<'_> {
             return;
         }
         if let Some(hook) = at_start.hook {
-            return self.give_up(format!("the agent or the device restarted during the pack's {}", hook_name(hook)), true);
+            return self
+                .give_up(format!("the agent or the device restarted during the pack's {}", hook_name(hook)), true);
         }
         if at_start.current.is_some() && !at_start.suspended {
             let what = if same_boot { "the agent" } else { "the device" };
@@ -119,7 +121,8 @@ impl Executor<'_> {
     /// The error says why, and whether the device is to blame.
     fn open_workspace(&self, keep_files: bool) -> Result<Workspace, (String, bool)> {
         let job = &self.spool.job;
-        let secrets = if job.has_secrets { self.link.secrets().map_err(|reason| (reason, false))? } else { Properties::new() };
+        let secrets =
+            if job.has_secrets { self.link.secrets().map_err(|reason| (reason, false))? } else { Properties::new() };
         // The manifest comes with the bundle, which is verified by unpacking it.
         let target = if keep_files { self.folder.with_extension("again") } else { self.folder.clone() };
         let manifest = self.link.unpack(&target).map_err(|reason| (reason, false))?;
@@ -159,7 +162,8 @@ impl Executor<'_> {
 
     /// The start is durable before this returns, so a unit that takes the device down is not run again.
     fn start_next_unit(&self) -> Option<Task> {
-        let (is_idle, grants) = self.spool.position(|position| (position.agenda.is_empty() && !position.drained, position.grants));
+        let (is_idle, grants) =
+            self.spool.position(|position| (position.agenda.is_empty() && !position.drained, position.grants));
         if is_idle && self.spool.job.open_ended && !self.control.is_cancelled() {
             self.spool.note(&Note::Granted(self.link.grant(grants + 1)));
         }

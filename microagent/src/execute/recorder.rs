@@ -35,7 +35,13 @@ struct Output {
 impl Recorder {
     pub fn new(spool: Arc<Spool>, mask: Mask, task: Option<Task>) -> Self {
         let (live, log) = (CappedLog::new(limits::UNIT_OUTPUT_BYTES), CappedLog::new(limits::TEST_LOG_BYTES));
-        Self { spool, mask, task, results: Cell::new(0), output: RefCell::new(Output { live, log, held: Vec::new(), file: None, bytes: 0 }) }
+        Self {
+            spool,
+            mask,
+            task,
+            results: Cell::new(0),
+            output: RefCell::new(Output { live, log, held: Vec::new(), file: None, bytes: 0 }),
+        }
     }
 
     /// Takes output that is already masked.
@@ -123,7 +129,10 @@ impl Recorder {
         folders::sync_folder(self.spool.folder())?;
         let mut name = name.to_owned();
         self.clean(&mut name, limits::NAME_BYTES);
-        self.spool.note(&Note::Artifact { artifact: NewArtifact { unit: task.unit, attempt: task.attempt, name, sha256 }, size });
+        self.spool.note(&Note::Artifact {
+            artifact: NewArtifact { unit: task.unit, attempt: task.attempt, name, sha256 },
+            size,
+        });
         Ok(())
     }
 }

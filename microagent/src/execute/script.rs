@@ -17,7 +17,8 @@ struct ScriptObserver<F> {
 /// Answers whether the task's choice of cases left none.
 pub(super) fn run(run: &UnitRun<'_>, script: &Script) -> bool {
     let is_chosen = chooser(run.unit, run.task);
-    let observer = Rc::new(ScriptObserver { recorder: run.recorder.clone(), is_chosen, planned_nothing: Cell::new(false) });
+    let observer =
+        Rc::new(ScriptObserver { recorder: run.recorder.clone(), is_chosen, planned_nothing: Cell::new(false) });
     let unit = ScriptUnit {
         root: &run.workspace.root,
         files: &script.files,

@@ -78,8 +78,10 @@ impl Workspace {
     pub fn explain_start_failure(&self, argv: &[String], error: &io::Error) -> String {
         let (name, path) = (argv.first().map_or("", String::as_str), self.program(argv));
         let mut head = Vec::new();
-        let _stays_empty_if_unreadable = std::fs::File::open(self.root.join(&path)).map(|file| file.take(256).read_to_end(&mut head));
-        let first_line = String::from_utf8_lossy(head.split(|byte| *byte == b'\n').next().unwrap_or_default()).into_owned();
+        let _stays_empty_if_unreadable =
+            std::fs::File::open(self.root.join(&path)).map(|file| file.take(256).read_to_end(&mut head));
+        let first_line =
+            String::from_utf8_lossy(head.split(|byte| *byte == b'\n').next().unwrap_or_default()).into_owned();
         let cause = match error.kind() {
             io::ErrorKind::NotFound if head.is_empty() => "the device has no such program".into(),
             io::ErrorKind::NotFound if path == Path::new(name) && !name.contains('/') => {
@@ -93,7 +95,9 @@ impl Workspace {
                 "it was saved with Windows line endings (CRLF); save it with LF".into()
             }
             _ if first_line.starts_with("\u{feff}#!") => "it starts with a byte-order mark; save it without".into(),
-            io::ErrorKind::NotFound if first_line.starts_with("#!") => format!("the device lacks its interpreter, {}", &first_line[2..]),
+            io::ErrorKind::NotFound if first_line.starts_with("#!") => {
+                format!("the device lacks its interpreter, {}", &first_line[2..])
+            }
             _ if head.starts_with(b"\x7fELF") => {
                 format!("{error}; build it for this device ({}), statically or for its C library", platform::ARCH)
             }

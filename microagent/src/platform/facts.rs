@@ -11,7 +11,8 @@ use super::unix::{host_name, kernel_release};
 pub(crate) const ARCH: &str = std::env::consts::ARCH;
 
 pub(crate) fn facts() -> Facts {
-    let memory_kb = field("/proc/meminfo", "MemTotal", ':').and_then(|text| text.trim_end_matches(" kB").parse::<u64>().ok());
+    let memory_kb =
+        field("/proc/meminfo", "MemTotal", ':').and_then(|text| text.trim_end_matches(" kB").parse::<u64>().ok());
     let model = ["/proc/device-tree/model", "/sys/class/dmi/id/product_name"]
         .into_iter()
         .filter_map(|path| Some(read_to_string(path).ok()?.trim_matches(['\0', '\n', ' ']).to_owned()))

@@ -42,14 +42,16 @@ impl Leader {
     pub(super) fn record(&self, pid: Pid) {
         let pid = pid.as_raw_pid();
         if let Some((file, stat)) = self.0.as_ref().zip(stat_of(pid)) {
-            let _the_environment_finds_most = super::write_at(file, format!("{pid:10} {:20}", stat.started).as_bytes(), 0);
+            let _the_environment_finds_most =
+                super::write_at(file, format!("{pid:10} {:20}", stat.started).as_bytes(), 0);
         }
     }
 }
 
 /// `leader_folder` is where a [`Leader`] of this boot wrote.
 pub(crate) fn kill_strays(job: Uuid, which: Strays, leader_folder: Option<&Path>) {
-    let recorded = leader_folder.and_then(|folder| fs::read_to_string(folder.join(LEADER_FILE)).ok()).unwrap_or_default();
+    let recorded =
+        leader_folder.and_then(|folder| fs::read_to_string(folder.join(LEADER_FILE)).ok()).unwrap_or_default();
     if let [Ok(pid), Ok(started)] = recorded.split_whitespace().map(str::parse::<u64>).collect::<Vec<_>>()[..]
         && stat_of(pid as i32).is_some_and(|stat| stat.started == started)
     {

@@ -11,7 +11,11 @@ use crate::wakeups::Topic;
 
 /// Adds a device under a name that is not taken.
 #[utoipa::path(post, path = "/api/v1/enroll", request_body = Enrolment, responses((status = 200)))]
-pub(super) async fn enroll_device(_: Enroller, app: State, JsonBody(enrolment): JsonBody<Enrolment>) -> Result<Json<()>> {
+pub(super) async fn enroll_device(
+    _: Enroller,
+    app: State,
+    JsonBody(enrolment): JsonBody<Enrolment>,
+) -> Result<Json<()>> {
     let name = enrolment.name.clone();
     app.store.write(Enroll(enrolment)).await?;
     tracing::info!(device = name, "enrolled");

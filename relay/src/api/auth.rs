@@ -55,7 +55,9 @@ impl Callers {
 
 async fn authenticate(parts: &Parts, app: &App, roles: &[Role]) -> Result<Caller> {
     let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let Some((_, token)) = header.and_then(|value| value.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+    let Some((_, token)) =
+        header.and_then(|value| value.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+    else {
         return Err(Unauthenticated.because("this request needs a token: send `Authorization: Bearer TOKEN`").into());
     };
     let hash = Token::from(token).hash();
@@ -72,7 +74,9 @@ async fn authenticate(parts: &Parts, app: &App, roles: &[Role]) -> Result<Caller
     if !roles.contains(&caller.role) {
         let needed = roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(" or ");
         let Caller { name, role, .. } = caller;
-        return Err(Forbidden.because(format!("this needs a token with the role {needed}, and {name} has {role}")).into());
+        return Err(Forbidden
+            .because(format!("this needs a token with the role {needed}, and {name} has {role}"))
+            .into());
     }
     Ok(caller)
 }
@@ -114,7 +118,8 @@ impl Device {
 
     fn in_session(self, parts: &Parts) -> Result<Agent> {
         let session = parts.headers.get(SESSION_HEADER).and_then(|value| Uuid::try_parse_ascii(value.as_bytes()).ok());
-        let session = session.ok_or_else(|| Invalid.because(format!("send the session's id in the header {SESSION_HEADER}")))?;
+        let session =
+            session.ok_or_else(|| Invalid.because(format!("send the session's id in the header {SESSION_HEADER}")))?;
         Ok(Agent { device: self.id, session, visit: self.visit })
     }
 }

@@ -38,7 +38,8 @@ impl LimitedBody {
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
         let next = tokio::time::timeout(LONGEST_SILENCE, self.stream.next()).await;
         let next = next.map_err(|_| Invalid.because("the request's body stopped coming"))?;
-        let chunk = next.transpose().map_err(|error| Invalid.because(format!("the request's body broke off: {error}")))?;
+        let chunk =
+            next.transpose().map_err(|error| Invalid.because(format!("the request's body broke off: {error}")))?;
         self.read += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
         self.check(self.read).map(|()| chunk)
     }
@@ -59,7 +60,9 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let json = LimitedBody::new(request.into_body(), limits::REQUEST_BYTES as u64)?.collect().await?;
-        serde_json::from_slice(&json).map(Self).map_err(|error| Invalid.because(format!("bad request body: {error}")).into())
+        serde_json::from_slice(&json)
+            .map(Self)
+            .map_err(|error| Invalid.because(format!("bad request body: {error}")).into())
     }
 }
 

@@ -87,7 +87,12 @@ pub(super) async fn upload_artifact(
 /// Sends an artifact, or a range of it.
 #[utoipa::path(get, path = "/api/v1/artifacts/{digest}", params(("digest" = String, Path)),
     responses((status = 200, content_type = "application/octet-stream"), (status = 206), (status = 416)))]
-pub(super) async fn download_artifact(_: Viewer, app: State, Path(digest): Path<Digest>, headers: HeaderMap) -> Result<Response> {
+pub(super) async fn download_artifact(
+    _: Viewer,
+    app: State,
+    Path(digest): Path<Digest>,
+    headers: HeaderMap,
+) -> Result<Response> {
     send(&app, Shelf::Artifacts, digest, &headers).await
 }
 
@@ -113,8 +118,12 @@ async fn send(app: &App, shelf: Shelf, digest: Digest, headers: &HeaderMap) -> R
     let mut part = None;
     if let Some(asked) = asked.filter(|asked| asked.ranges.len() == 1) {
         let size = app.blobs.size(shelf, digest).await.map_err(missing)?;
-        let Some(range) = asked.validate(size).ok().and_then(|mut ranges| ranges.pop()).filter(|range| *range.start() < size) else {
-            return Ok((StatusCode::RANGE_NOT_SATISFIABLE, [(CONTENT_RANGE, format!("bytes */{size}"))]).into_response());
+        let Some(range) =
+            asked.validate(size).ok().and_then(|mut ranges| ranges.pop()).filter(|range| *range.start() < size)
+        else {
+            return Ok(
+                (StatusCode::RANGE_NOT_SATISFIABLE, [(CONTENT_RANGE, format!("bytes */{size}"))]).into_response()
+            );
         };
         part = Some((*range.start()..range.end() + 1, format!("bytes {}-{}/{size}", range.start(), range.end())));
     }
@@ -122,7 +131,8 @@ async fn send(app: &App, shelf: Shelf, digest: Digest, headers: &HeaderMap) -> R
     let (length, stream) = app.blobs.read(shelf, digest, range).await.map_err(missing)?;
     let status = if content_range.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
     // A pack's or a device's content must never be shown as a page of this origin.
-    let fixed = [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment"), (ACCEPT_RANGES, "bytes")];
+    let fixed =
+        [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment"), (ACCEPT_RANGES, "bytes")];
     let content_range = content_range.map(|range| [(CONTENT_RANGE, range)]);
     Ok((status, fixed, [(CONTENT_LENGTH, length)], content_range, Body::from_stream(stream)).into_response())
 }

@@ -27,7 +27,11 @@ pub(super) async fn post_events(from: Participant, app: State, Path(job): Path<U
 /// Asks for an open-ended job's next tasks. Asking for the same number again gives the same answer.
 #[utoipa::path(put, path = "/api/v1/jobs/{job}/grants/{number}", params(("job" = Uuid, Path), ("number" = u32, Path)),
     responses((status = 200, body = Grant)))]
-pub(super) async fn grant_tasks(agent: Agent, app: State, Path((job, number)): Path<(Uuid, u32)>) -> Result<Json<Grant>> {
+pub(super) async fn grant_tasks(
+    agent: Agent,
+    app: State,
+    Path((job, number)): Path<(Uuid, u32)>,
+) -> Result<Json<Grant>> {
     Ok(Json(app.store.write(GrantTasks { job, device: agent.device, session: agent.session, number }).await?))
 }
 
@@ -42,7 +46,9 @@ pub(super) async fn show_secrets(
 ) -> Result<Json<Properties>> {
     let sealed = app.store.sealed_secrets(job, agent.device, agent.session).await?;
     if !transport.confidential {
-        return Err(ProblemCode::Forbidden.because("secrets do not travel over plain HTTP; use the relay's TLS port").into());
+        return Err(ProblemCode::Forbidden
+            .because("secrets do not travel over plain HTTP; use the relay's TLS port")
+            .into());
     }
     let secrets = sealed.map(|sealed| app.vault.open(sealed)).transpose();
     Ok(Json(secrets.map_err(|error| ProblemCode::Conflict.because(error.to_string()))?.unwrap_or_default()))

@@ -150,7 +150,8 @@ pub fn openapi() -> String {
     #[openapi(components(schemas(Problem)))]
     struct Common;
 
-    let mut document = described_routes().merge(dashboard::described_routes()).into_openapi().merge_from(Common::openapi());
+    let mut document =
+        described_routes().merge(dashboard::described_routes()).into_openapi().merge_from(Common::openapi());
     document.info = Info::new("Relaylab", env!("CARGO_PKG_VERSION"));
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
@@ -158,7 +159,9 @@ pub fn openapi() -> String {
     let problem = Content::new(Some(Ref::from_schema_name(Problem::name())));
     let refusal = ResponseBuilder::new().description("A refusal").content("application/json", problem).build();
     for item in document.paths.paths.values_mut() {
-        for operation in [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten() {
+        for operation in
+            [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten()
+        {
             operation.responses.responses.insert("default".into(), refusal.clone().into());
         }
     }

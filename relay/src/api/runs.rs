@@ -19,14 +19,22 @@ const RECHECK: Duration = Duration::from_secs(1);
 
 /// Stores a run's plan and queues its work.
 #[utoipa::path(post, path = "/api/v1/runs", request_body = NewRun, responses((status = 200, body = Run)))]
-pub(super) async fn start_run(Tester(caller): Tester, app: State, JsonBody(request): JsonBody<NewRun>) -> Result<Json<Run>> {
+pub(super) async fn start_run(
+    Tester(caller): Tester,
+    app: State,
+    JsonBody(request): JsonBody<NewRun>,
+) -> Result<Json<Run>> {
     let sealed_secrets = (!request.secrets.is_empty()).then(|| app.vault.seal(&request.secrets)).transpose()?;
     Ok(Json(app.store.write(StartRun { request, owner: caller.name, sealed_secrets }).await?))
 }
 
 /// Opens a run for an offline device's results, which then go to the job's events.
 #[utoipa::path(post, path = "/api/v1/imports", request_body = Import, responses((status = 200, body = Run)))]
-pub(super) async fn start_import(Tester(caller): Tester, app: State, JsonBody(import): JsonBody<Import>) -> Result<Json<Run>> {
+pub(super) async fn start_import(
+    Tester(caller): Tester,
+    app: State,
+    JsonBody(import): JsonBody<Import>,
+) -> Result<Json<Run>> {
     Ok(Json(app.store.write(StartImport { import, owner: caller.name }).await?))
 }
 
@@ -58,7 +66,12 @@ pub(super) async fn cancel_run(Tester(caller): Tester, app: State, Path(run): Pa
 /// Reads a run's feed from a cursor, waiting if there is nothing new.
 #[utoipa::path(get, path = "/api/v1/runs/{run}/feed", params(("run" = String, Path), FeedQuery),
     responses((status = 200, body = FeedPage)))]
-pub(super) async fn read_feed(_: Viewer, app: State, Path(run): Path<RunId>, Query(query): Query<FeedQuery>) -> Result<Response> {
+pub(super) async fn read_feed(
+    _: Viewer,
+    app: State,
+    Path(run): Path<RunId>,
+    Query(query): Query<FeedQuery>,
+) -> Result<Response> {
     let deadline = wait_deadline(query.wait_ms);
     let _visit = app.store.shared.presence.visit(Visitor::Watcher(run));
     let mut subscription = app.store.shared.wakeups.subscribe(Topic::Run(run));
@@ -85,6 +98,10 @@ pub(super) async fn list_results(
 
 /// Lists a test's final results over runs, newest first.
 #[utoipa::path(get, path = "/api/v1/history", params(HistoryQuery), responses((status = 200, body = Vec<HistoryEntry>)))]
-pub(super) async fn show_history(_: Viewer, app: State, Query(query): Query<HistoryQuery>) -> Result<Json<Vec<HistoryEntry>>> {
+pub(super) async fn show_history(
+    _: Viewer,
+    app: State,
+    Query(query): Query<HistoryQuery>,
+) -> Result<Json<Vec<HistoryEntry>>> {
     Ok(Json(app.store.history(&query).await?))
 }

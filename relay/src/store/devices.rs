@@ -36,7 +36,8 @@ pub(super) struct DeviceRow {
 }
 
 type Text = Option<String>;
-type Columns = (i64, String, String, String, i64, i64, Text, Text, Text, Text, Text, i64, Option<i64>, Text, Option<i64>);
+type Columns =
+    (i64, String, String, String, i64, i64, Text, Text, Text, Text, Text, i64, Option<i64>, Text, Option<i64>);
 
 impl Sql {
     pub(super) async fn devices_where(&mut self, condition: &'static str, values: Args) -> Result<Vec<DeviceRow>> {
@@ -126,7 +127,15 @@ impl Store {
         let view = |row: DeviceRow| {
             let (state, reason) = row.state();
             let last_seen = row.sighting.at.map(timestamp);
-            Device { profile: row.profile, kind: row.kind, state, reason, trusted: row.trusted, warning: row.warning, last_seen }
+            Device {
+                profile: row.profile,
+                kind: row.kind,
+                state,
+                reason,
+                trusted: row.trusted,
+                warning: row.warning,
+                last_seen,
+            }
         };
         Ok(self.read().await?.devices_where("1 = 1", args![]).await?.into_iter().map(view).collect())
     }
@@ -186,7 +195,8 @@ impl Operation for Greet {
         if let Some((held, _)) = device.job.filter(|(held, _)| Some(*held) != *job) {
             let job = OpenJob::load(tx, held).await?;
             if job.accepted {
-                job.lose(tx, &format!("the agent of {} restarted without its record of the job", device.name())).await?;
+                job.lose(tx, &format!("the agent of {} restarted without its record of the job", device.name()))
+                    .await?;
             }
         }
         Ok(())
@@ -293,7 +303,8 @@ pub(super) async fn note_health(tx: &mut Tx, device: i64, fault: Option<&str>) -
     };
     tx.execute("UPDATE devices SET faults = faults + 1 WHERE id = $1", args![device]).await?;
     let limit = i64::from(tx.shared.policy.quarantine_after);
-    let statement = "UPDATE devices SET quarantine = $1 WHERE id = $2 AND quarantine IS NULL AND faults >= $3 AND $3 > 0";
+    let statement =
+        "UPDATE devices SET quarantine = $1 WHERE id = $2 AND quarantine IS NULL AND faults >= $3 AND $3 > 0";
     let reason = format!("{limit} jobs in a row had lab errors, last: {fault}");
     Ok(tx.execute(statement, args![reason, device, limit]).await? > 0)
 }

@@ -12,8 +12,14 @@ use sqlx::{AnyPool, ConnectOptions, Executor, SqlSafeStr};
 
 use super::Result;
 
-const SQLITE_MIGRATIONS: &[(&str, &str)] = &[("lab", include_str!("../../migrations/sqlite/0001_lab.sql")), ("views", include_str!("../../migrations/sqlite/0002_views.sql"))];
-const POSTGRES_MIGRATIONS: &[(&str, &str)] = &[("lab", include_str!("../../migrations/postgres/0001_lab.sql")), ("views", include_str!("../../migrations/postgres/0002_views.sql"))];
+const SQLITE_MIGRATIONS: &[(&str, &str)] = &[
+    ("lab", include_str!("../../migrations/sqlite/0001_lab.sql")),
+    ("views", include_str!("../../migrations/sqlite/0002_views.sql")),
+];
+const POSTGRES_MIGRATIONS: &[(&str, &str)] = &[
+    ("lab", include_str!("../../migrations/postgres/0001_lab.sql")),
+    ("views", include_str!("../../migrations/postgres/0002_views.sql")),
+];
 
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
      PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 4000";

@@ -43,10 +43,16 @@ impl Store {
             return refuse(Forbidden, format!("{name} does not hold job {job}"));
         };
         if !device.trusted {
-            return refuse(Forbidden, format!("{name} is not trusted with secrets; run `harness devices trust {name}`"));
+            return refuse(
+                Forbidden,
+                format!("{name} is not trusted with secrets; run `harness devices trust {name}`"),
+            );
         }
         if !device.confidential {
-            return refuse(Forbidden, format!("{name} reaches the relay over plain HTTP; give its agent an https:// address"));
+            return refuse(
+                Forbidden,
+                format!("{name} reaches the relay over plain HTTP; give its agent an https:// address"),
+            );
         }
         Ok(sql.one::<(Option<Vec<u8>>,)>("SELECT secrets FROM runs WHERE id = $1", args![run.0]).await?.0)
     }
@@ -107,7 +113,12 @@ async fn take_work(tx: &mut Tx, journal: &mut Journal, id: i64, device: &Profile
     Ok(Agenda::default())
 }
 
-pub(super) async fn skip_impossible(tx: &mut Tx, journal: &mut Journal, device: &Profile, tasks: Vec<Task>) -> Result<Agenda> {
+pub(super) async fn skip_impossible(
+    tx: &mut Tx,
+    journal: &mut Journal,
+    device: &Profile,
+    tasks: Vec<Task>,
+) -> Result<Agenda> {
     let subject = journal.subject(device);
     let (mut offered, mut possible) = (Agenda::from_iter(tasks), Agenda::default());
     while let Some(task) = offered.pop() {
@@ -145,7 +156,10 @@ impl Operation for GrantTasks {
             job.progress.last_grant = tasks;
             job.progress.grants += 1;
         } else if self.number != job.progress.grants {
-            return refuse(Conflict, format!("job {} has had {} grants, not {}", self.job, job.progress.grants, self.number));
+            return refuse(
+                Conflict,
+                format!("job {} has had {} grants, not {}", self.job, job.progress.grants, self.number),
+            );
         }
         let tasks = job.progress.last_grant.clone();
         job.save(tx).await?;

@@ -36,7 +36,11 @@ impl NumberedEvents {
         Ok(Self {
             first,
             digests: events.iter().flat_map(|raw| Digest::of(raw.get().as_bytes()).short().to_le_bytes()).collect(),
-            events: events.iter().map(|raw| serde_json::from_str(raw.get())).collect::<Result<_, _>>().map_err(invalid)?,
+            events: events
+                .iter()
+                .map(|raw| serde_json::from_str(raw.get()))
+                .collect::<Result<_, _>>()
+                .map_err(invalid)?,
         })
     }
 }
@@ -63,7 +67,8 @@ impl Operation for Intake {
         let repeated = events.len().min((job.received - first) as usize);
         let mut fresh = &events[repeated..];
         if !fresh.is_empty() {
-            let values = args![self.job.to_string(), (first + events.len() as u64) as i64, &digests[repeated * DIGEST_BYTES..]];
+            let values =
+                args![self.job.to_string(), (first + events.len() as u64) as i64, &digests[repeated * DIGEST_BYTES..]];
             tx.execute("INSERT INTO batches (job_id, last, digests) VALUES ($1, $2, $3)", values).await?;
         }
         while let Some((event, rest)) = fresh.split_first().filter(|_| !job.closed) {

@@ -22,7 +22,10 @@ const MOST_CASES_RETRIED_BY_NAME: usize = 500;
 /// Who speaks for a job.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Executor {
-    Agent { device: i64, session: Uuid },
+    Agent {
+        device: i64,
+        session: Uuid,
+    },
     /// A tester who hands in an offline device's results.
     Importer,
 }
@@ -119,11 +122,20 @@ impl Store {
 }
 
 impl OpenJob {
-    pub async fn create(tx: &mut Tx, id: Uuid, journal: &mut Journal, executor: Option<i64>, device: &Profile, agenda: Agenda) -> Result<()> {
+    pub async fn create(
+        tx: &mut Tx,
+        id: Uuid,
+        journal: &mut Journal,
+        executor: Option<i64>,
+        device: &Profile,
+        agenda: Agenda,
+    ) -> Result<()> {
         let deadline = tx.now + between_units(&journal.context.manifest);
         let progress = to_json(&Progress { agenda, ..Progress::default() });
-        let statement = "INSERT INTO jobs (id, run_id, executor, deadline, device, progress) VALUES ($1, $2, $3, $4, $5, $6)";
-        tx.execute(statement, args![id.to_string(), journal.id.0, executor, deadline, to_json(device), progress]).await?;
+        let statement =
+            "INSERT INTO jobs (id, run_id, executor, deadline, device, progress) VALUES ($1, $2, $3, $4, $5, $6)";
+        tx.execute(statement, args![id.to_string(), journal.id.0, executor, deadline, to_json(device), progress])
+            .await?;
         if let Some(device) = executor {
             let statement = "INSERT INTO allocations (device_id, job_id, role) VALUES ($1, $2, $3)";
             tx.execute(statement, args![device, id.to_string(), DEVICE_ROLE]).await?;
@@ -137,7 +149,8 @@ impl OpenJob {
         let query = "SELECT j.run_id, j.executor, d.session, j.accepted, j.closed, j.received, j.deadline, j.silent_until, \
                      j.device, j.progress FROM jobs j LEFT JOIN devices d ON d.id = j.executor WHERE j.id = $1";
         let Some(columns) = tx.optional::<Columns>(query, args![id.to_string()]).await? else { return no_such_job(id) };
-        let (run, executor, executor_session, accepted, closed, received, deadline, silent_until, device, progress) = columns;
+        let (run, executor, executor_session, accepted, closed, received, deadline, silent_until, device, progress) =
+            columns;
         let journal = Journal::open(tx, RunId(run)).await?;
         let device = from_json(&device)?;
         Ok(Self {
@@ -244,15 +257,16 @@ impl OpenJob {
 
     /// The executor says that the current unit is over.
     pub async fn end_unit(&mut self, tx: &mut Tx, empty: bool) -> Result<()> {
-        let is_silent = |unit: &CurrentUnit| {
-            unit.results + unit.announced == 0 && !(empty && unit.task.cases != Cases::default())
-        };
+        let is_silent =
+            |unit: &CurrentUnit| unit.results + unit.announced == 0 && !(empty && unit.task.cases != Cases::default());
         if self.progress.current.as_ref().is_some_and(is_silent) {
             // Beside other units it could hide behind their passes. Alone, it makes the run `empty`.
             let status = if empty && self.journal.context.plan.units == 1 { Status::Skipped } else { Status::Error };
             self.record(tx, Outcome::of_unit(status, "the unit has no tests")).await?;
         }
-        let Some(CurrentUnit { mut task, troubled, retry_whole, .. }) = self.close_unit(tx).await? else { return Ok(()) };
+        let Some(CurrentUnit { mut task, troubled, retry_whole, .. }) = self.close_unit(tx).await? else {
+            return Ok(());
+        };
         let context = &self.journal.context;
         let retries_used = task.attempt - context.plan.first_attempt - u32::from(task.moved);
         if (retry_whole || !troubled.is_empty()) && retries_used < context.options.retries && !self.journal.cancelled {
@@ -325,7 +339,8 @@ impl OpenJob {
         tx.wake(Topic::Device(device));
         if note_health(tx, device, self.progress.fault.as_deref()).await? {
             let name = &self.subject.name;
-            self.journal.notice(Some(name), format!("quarantined; after mending it, run `harness devices restore {name}`"));
+            self.journal
+                .notice(Some(name), format!("quarantined; after mending it, run `harness devices restore {name}`"));
         }
         if dismiss {
             queue::dismiss(tx, &mut self.journal, device, &self.subject, reason).await?;
@@ -341,9 +356,11 @@ impl OpenJob {
         }
         let statement = "UPDATE jobs SET accepted = $1, received = $2, deadline = $3, silent_until = $4, \
                          closed = COALESCE(closed, $5), progress = $6 WHERE id = $7";
-        let (accepted, received, closed) = (i64::from(self.accepted), self.received as i64, self.closed.then_some(tx.now));
+        let (accepted, received, closed) =
+            (i64::from(self.accepted), self.received as i64, self.closed.then_some(tx.now));
         let (progress, id) = (to_json(&self.progress), self.id.to_string());
-        tx.execute(statement, args![accepted, received, self.deadline, self.silent_until, closed, progress, id]).await?;
+        tx.execute(statement, args![accepted, received, self.deadline, self.silent_until, closed, progress, id])
+            .await?;
         if self.closed { self.journal.settle(tx).await } else { self.journal.save(tx).await }
     }
 }

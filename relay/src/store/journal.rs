@@ -154,7 +154,13 @@ impl Journal {
     }
 
     /// Stores a result of `task`'s unit, or with no task, of a step of the job. Answers whether it is trouble.
-    pub async fn record(&mut self, tx: &mut Tx, subject: &Subject, task: Option<&Task>, outcome: Outcome) -> Result<bool> {
+    pub async fn record(
+        &mut self,
+        tx: &mut Tx,
+        subject: &Subject,
+        task: Option<&Task>,
+        outcome: Outcome,
+    ) -> Result<bool> {
         let Outcome { case, status, message, duration_ms, mut log, mut measurements, mut flaky, .. } = outcome;
         let part = task.filter(|_| case.is_none()).map(part_key);
         let case = case.map(|case| limits::clip(case, limits::NAME_BYTES));
@@ -319,7 +325,8 @@ impl Journal {
         }
         if self.feed_length > length_before {
             let values = args![self.feed_length, self.result_count, to_json(&self.summary), self.id.0];
-            tx.execute("UPDATE runs SET feed_length = $1, result_count = $2, summary = $3 WHERE id = $4", values).await?;
+            tx.execute("UPDATE runs SET feed_length = $1, result_count = $2, summary = $3 WHERE id = $4", values)
+                .await?;
             tx.wake(Topic::Run(self.id));
         }
         Ok(())

@@ -32,14 +32,20 @@ impl Store {
         };
         let query = "SELECT number, sender, topic, body FROM mail WHERE job_id = $1 AND number > $2 AND recipient = $3 \
                      ORDER BY number LIMIT $4";
-        let rows: Vec<(i64, String, String, String)> = sql.all(query, args![job.to_string(), after as i64, role, PAGE_ROWS]).await?;
-        let mail = |(number, from, topic, body): (i64, _, _, String)| Ok(Mail { number: number as u64, from, topic, body: from_json(&body)? });
+        let rows: Vec<(i64, String, String, String)> =
+            sql.all(query, args![job.to_string(), after as i64, role, PAGE_ROWS]).await?;
+        let mail = |(number, from, topic, body): (i64, _, _, String)| {
+            Ok(Mail { number: number as u64, from, topic, body: from_json(&body)? })
+        };
         Ok(Mailbox { mail: rows.into_iter().map(mail).collect::<Result<_>>()?, closed: false })
     }
 }
 
 pub(crate) enum Sender {
-    Agent { device: i64, session: Uuid },
+    Agent {
+        device: i64,
+        session: Uuid,
+    },
     /// An operator, by the name of the token.
     Token(String),
 }
@@ -63,7 +69,8 @@ impl Operation for SendMail {
             return refuse(Forbidden, "only the relay sends `cancel`; cancel the run instead");
         }
         check_name("topic", &mail.topic).or_else(|message| refuse(Invalid, message))?;
-        let roles: Vec<(String,)> = tx.all("SELECT role FROM allocations WHERE job_id = $1", args![job.to_string()]).await?;
+        let roles: Vec<(String,)> =
+            tx.all("SELECT role FROM allocations WHERE job_id = $1", args![job.to_string()]).await?;
         if roles.is_empty() {
             return refuse(Conflict, format!("job {job} is not open"));
         }

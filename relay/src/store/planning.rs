@@ -69,7 +69,8 @@ impl Operation for StartRun {
         }
 
         let whole: Agenda = scopes.into_iter().map(|(unit, scope)| Task::first_attempt(unit, scope)).collect();
-        let agenda_for = |device: Option<&str>| leftovers.as_ref().map_or_else(|| whole.clone(), |left| left.agenda(device));
+        let agenda_for =
+            |device: Option<&str>| leftovers.as_ref().map_or_else(|| whole.clone(), |left| left.agenda(device));
         let distribution = distribute(&manifest, options.spread, &devices, agenda_for);
         let plan = Plan {
             devices: devices.iter().map(|device| device.name().into()).collect(),
@@ -154,7 +155,9 @@ fn distribute(
     agenda_for: impl Fn(Option<&str>) -> Agenda,
 ) -> Distribution {
     let mut distribution = Distribution::default();
-    let units_of = |mut agenda: Agenda| std::iter::from_fn(move || agenda.pop()).map(|task| (&manifest.units[task.unit as usize], task));
+    let units_of = |mut agenda: Agenda| {
+        std::iter::from_fn(move || agenda.pop()).map(|task| (&manifest.units[task.unit as usize], task))
+    };
     match spread {
         Spread::Every => {
             for device in devices {
@@ -183,7 +186,8 @@ fn distribute(
                     if able.is_empty() { devices.iter().map(|device| device.id).collect() } else { able }
                 });
                 let is_divisible = unit.is_listed() && takers.len() > 1 && task.attempt == 1;
-                let is_divisible = is_divisible && devices.iter().any(|device| unit.obstacle(&device.profile).is_none());
+                let is_divisible =
+                    is_divisible && devices.iter().any(|device| unit.obstacle(&device.profile).is_none());
                 let of = if is_divisible { takers.len() as u32 * PARTS_PER_DEVICE } else { 1 };
                 for index in 0..of {
                     let cases = Cases { part: is_divisible.then_some(Part { index, of }), ..task.cases.clone() };
@@ -198,7 +202,8 @@ fn distribute(
 
 impl Distribution {
     async fn store(&self, tx: &mut Tx, run: RunId) -> Result<()> {
-        let members = self.audiences.iter().flat_map(|(audience, devices)| devices.iter().map(move |id| (audience, *id)));
+        let members =
+            self.audiences.iter().flat_map(|(audience, devices)| devices.iter().map(move |id| (audience, *id)));
         let members: Vec<_> = members.collect();
         tx.insert_many("INSERT INTO candidates (run_id, audience, device_id)", &members, |args, (audience, device)| {
             args.add(run.0).add(*audience).add(*device);
@@ -208,7 +213,13 @@ impl Distribution {
     }
 }
 
-async fn insert_run(tx: &mut Tx, key: Uuid, owner: &str, context: RunContext, secrets: Option<&[u8]>) -> Result<Journal> {
+async fn insert_run(
+    tx: &mut Tx,
+    key: Uuid,
+    owner: &str,
+    context: RunContext,
+    secrets: Option<&[u8]>,
+) -> Result<Journal> {
     let RunContext { bundle, manifest, options, plan } = &context;
     let (options_json, plan_json) = (to_json(options), to_json(plan));
     let bytes = options_json.len() + plan_json.len();
@@ -261,8 +272,10 @@ impl Operation for StartImport {
             known_failures: options.known_failures.clone(),
             ..RunOptions::default()
         };
-        let plan = Plan { devices: vec![device.name.clone()], left_out: Vec::new(), units, rerun_of: None, first_attempt: 1 };
-        let mut journal = insert_run(tx, *job, &self.owner, RunContext { bundle: *bundle, manifest, options, plan }, None).await?;
+        let plan =
+            Plan { devices: vec![device.name.clone()], left_out: Vec::new(), units, rerun_of: None, first_attempt: 1 };
+        let mut journal =
+            insert_run(tx, *job, &self.owner, RunContext { bundle: *bundle, manifest, options, plan }, None).await?;
         let id = journal.id;
         let agenda = skip_impossible(tx, &mut journal, device, tasks.clone()).await?;
         OpenJob::create(tx, *job, &mut journal, None, device, agenda).await?;

@@ -14,7 +14,8 @@ pub(super) fn audience(spread: Spread, device: &str, unit: &Unit) -> String {
         Spread::Every => device.into(),
         Spread::Any => String::new(),
         Spread::Shard => {
-            let needs = format!("{} {}", unit.kind(), unit.requires.as_ref().map_or(String::new(), Selector::to_string));
+            let needs =
+                format!("{} {}", unit.kind(), unit.requires.as_ref().map_or(String::new(), Selector::to_string));
             format!("{:x}", Digest::of(needs.as_bytes()).short())
         }
     }
@@ -43,7 +44,11 @@ pub(super) async fn take(tx: &mut Tx, run: RunId, device: i64) -> Result<Option<
     let statement = "DELETE FROM queue WHERE id = (\
                      SELECT MIN((SELECT MIN(q.id) FROM queue q WHERE q.run_id = c.run_id AND q.audience = c.audience)) \
                      FROM candidates c WHERE c.device_id = $1 AND c.run_id = $2) RETURNING tasks";
-    tx.returning::<(String,)>(statement, args![device, run.0]).await?.pop().map(|(tasks,)| from_json(&tasks)).transpose()
+    tx.returning::<(String,)>(statement, args![device, run.0])
+        .await?
+        .pop()
+        .map(|(tasks,)| from_json(&tasks))
+        .transpose()
 }
 
 /// Gives units that will never be executed their status.
@@ -66,7 +71,13 @@ pub(super) async fn leave_undone(
 }
 
 /// Keeps a device from any more of a run. Work that no other device can take ends `not_run` under its name.
-pub(super) async fn dismiss(tx: &mut Tx, journal: &mut Journal, device: i64, subject: &Subject, reason: &str) -> Result<()> {
+pub(super) async fn dismiss(
+    tx: &mut Tx,
+    journal: &mut Journal,
+    device: i64,
+    subject: &Subject,
+    reason: &str,
+) -> Result<()> {
     let statement = "DELETE FROM candidates WHERE device_id = $1 AND run_id = $2 RETURNING audience";
     for (audience,) in tx.returning::<(String,)>(statement, args![device, journal.id.0]).await? {
         let statement = "DELETE FROM queue WHERE run_id = $1 AND audience = $2 \

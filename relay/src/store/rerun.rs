@@ -21,7 +21,13 @@ pub(super) struct Leftovers {
 }
 
 impl Leftovers {
-    pub async fn of(tx: &mut Tx, parent: RunId, request: &NewRun, manifest: &Manifest, scopes: &[(u32, Scope)]) -> Result<Self> {
+    pub async fn of(
+        tx: &mut Tx,
+        parent: RunId,
+        request: &NewRun,
+        manifest: &Manifest,
+        scopes: &[(u32, Scope)],
+    ) -> Result<Self> {
         let earlier = tx.run(parent).await?;
         if earlier.end.is_none() {
             return refuse(Conflict, format!("run {parent} is still going; wait for it or cancel it"));
@@ -46,13 +52,17 @@ impl Leftovers {
             let case = test.get(unit.name.len() + 1..).filter(|_| part.is_none() && unit.is_listed());
             let tasks = leftovers.tasks.entry(by_device.then_some(device)).or_default();
             let is_new = !tasks.contains_key(index);
-            let task = tasks.entry(*index).or_insert_with(|| Task { attempt, ..Task::first_attempt(*index, scope.clone()) });
+            let task =
+                tasks.entry(*index).or_insert_with(|| Task { attempt, ..Task::first_attempt(*index, scope.clone()) });
             if is_new || !task.cases.only.is_empty() {
                 task.cases.only.extend(case.map(String::from));
             }
         }
         if leftovers.tasks.is_empty() {
-            return refuse(Invalid, format!("run {parent} has no unit that did not pass, so there is nothing to rerun"));
+            return refuse(
+                Invalid,
+                format!("run {parent} has no unit that did not pass, so there is nothing to rerun"),
+            );
         }
         Ok(leftovers)
     }
@@ -61,7 +71,9 @@ impl Leftovers {
     pub fn devices<'a>(&self, known: &'a [DeviceRow]) -> Result<Vec<&'a DeviceRow>> {
         let find = |name: &String| match known.iter().find(|device| device.name() == name) {
             Some(device) => Ok(device),
-            None => refuse(Invalid, format!("run {} needs {name} again, which this lab does not have now", self.parent)),
+            None => {
+                refuse(Invalid, format!("run {} needs {name} again, which this lab does not have now", self.parent))
+            }
         };
         self.tasks.keys().flatten().map(find).collect()
     }

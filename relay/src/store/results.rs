@@ -37,7 +37,10 @@ impl FromRow<'_, AnyRow> for ResultRow {
             known_bug: row.try_get(10)?,
             duration_ms: row.try_get(11)?,
             message: row.try_get(12)?,
-            measurements: measurements.transpose().map_err(|error| sqlx::Error::Decode(error.into()))?.unwrap_or_default(),
+            measurements: measurements
+                .transpose()
+                .map_err(|error| sqlx::Error::Decode(error.into()))?
+                .unwrap_or_default(),
             log: Bytes(row.try_get::<Option<Vec<u8>>, _>(14)?.unwrap_or_default()),
         };
         Ok(Self { result, part: optional(4)?, is_final: number(6)? != 0 })
@@ -52,7 +55,8 @@ pub(super) async fn insert(tx: &mut Tx, run: RunId, rows: &[ResultRow]) -> Resul
         args.add(result.unit.map(i64::from)).add(*part).add(i64::from(result.attempt)).add(i64::from(result.attempt));
         args.add(i64::from(*is_final)).add(result.replaces.map(|number| number as i64)).add(result.status.as_str());
         args.add(i64::from(result.flaky)).add(result.known_bug.as_deref()).add(result.duration_ms);
-        args.add(result.message.as_deref()).add((!result.measurements.is_empty()).then(|| to_json(&result.measurements)));
+        args.add(result.message.as_deref())
+            .add((!result.measurements.is_empty()).then(|| to_json(&result.measurements)));
         args.add((!result.log.is_empty()).then_some(&result.log.0));
     })
     .await

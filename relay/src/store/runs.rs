@@ -25,18 +25,23 @@ pub(crate) struct EncodedPage {
 }
 
 fn run_end(finished: Option<i64>, verdict: Option<&str>, summary: Summary) -> Result<Option<RunEnd>> {
-    finished.zip(verdict).map(|(at, verdict)| Ok(RunEnd { verdict: parse(verdict)?, summary, at: timestamp(at) })).transpose()
+    finished
+        .zip(verdict)
+        .map(|(at, verdict)| Ok(RunEnd { verdict: parse(verdict)?, summary, at: timestamp(at) }))
+        .transpose()
 }
 
 impl Sql {
     async fn runs_where(&mut self, condition: &str, values: Args) -> Result<Vec<Run>> {
-        type Columns = (i64, String, String, String, String, i64, i64, Option<i64>, Option<String>, String, String, String);
+        type Columns =
+            (i64, String, String, String, String, i64, i64, Option<i64>, Option<String>, String, String, String);
         let query = format!(
             "SELECT id, pack, version, bundle, owner, created, cancelled, finished, verdict, summary, options, plan \
              FROM runs WHERE {condition}"
         );
         let run = |columns: Columns| {
-            let (id, pack, version, bundle, owner, created, cancelled, finished, verdict, summary, options, plan) = columns;
+            let (id, pack, version, bundle, owner, created, cancelled, finished, verdict, summary, options, plan) =
+                columns;
             let Plan { devices, left_out, units, rerun_of, .. } = from_json(&plan)?;
             let summary = from_json(&summary)?;
             Ok(Run {
@@ -82,11 +87,13 @@ impl Store {
         let Some(labels) = labels.ok().map(Option::unwrap_or_default).filter(|labels| labels.len() <= 100) else {
             return refuse(ProblemCode::Invalid, "`labels` must be a JSON object of up to 100 strings");
         };
-        let mut values = args![query.before.map_or(i64::MAX, |run| run.0), i64::from(query.limit.unwrap_or(20).min(1000))];
+        let mut values =
+            args![query.before.map_or(i64::MAX, |run| run.0), i64::from(query.limit.unwrap_or(20).min(1000))];
         let mut condition = String::from("id < $1");
         for (index, (name, value)) in labels.iter().enumerate() {
             let (a, b) = (2 * index + 3, 2 * index + 4);
-            write!(condition, " AND id IN (SELECT run_id FROM run_labels WHERE name = ${a} AND value = ${b})").expect("strings grow");
+            write!(condition, " AND id IN (SELECT run_id FROM run_labels WHERE name = ${a} AND value = ${b})")
+                .expect("strings grow");
             values.add(name.replace('\0', "")).add(value.replace('\0', ""));
         }
         if let Some(pack) = &query.pack {
@@ -107,7 +114,10 @@ impl Store {
             (DeviceState::Reserved, _, Some((reserved_by, _))) => *reserved_by != owner,
             _ => true,
         });
-        Ok(devices.iter().filter_map(|device| Some(Waiting { device: device.name().into(), reason: device.state().1? })).collect())
+        Ok(devices
+            .iter()
+            .filter_map(|device| Some(Waiting { device: device.name().into(), reason: device.state().1? }))
+            .collect())
     }
 
     pub async fn feed(&self, run: RunId, query: &FeedQuery) -> Result<EncodedPage> {
@@ -118,7 +128,9 @@ impl Store {
                     WHERE r.id = $1 ORDER BY f.position";
         let after = query.after.min(i64::MAX as u64 / 2) as i64;
         let rows: Vec<Columns> = self.read().await?.all(text, args![run.0, after, after + PAGE_BYTES]).await?;
-        let Some((length, finished, verdict, summary, first_position, _)) = rows.first() else { return no_such_run(run) };
+        let Some((length, finished, verdict, summary, first_position, _)) = rows.first() else {
+            return no_such_run(run);
+        };
         if first_position.unwrap_or(*length) != after {
             return refuse(ProblemCode::Invalid, format!("{after} is not a cursor of run {run}; start from 0"));
         }
@@ -151,21 +163,29 @@ impl Operation for CancelRun {
         }
         tx.execute("UPDATE runs SET cancelled = 1 WHERE id = $1", args![self.run.0]).await?;
         journal.notice(None, &self.reason);
-        for device in tx.devices_where("d.id IN (SELECT device_id FROM candidates WHERE run_id = $1)", args![self.run.0]).await? {
+        for device in
+            tx.devices_where("d.id IN (SELECT device_id FROM candidates WHERE run_id = $1)", args![self.run.0]).await?
+        {
             let subject = journal.subject(&device.profile);
             queue::dismiss(tx, &mut journal, device.id, &subject, "the run was cancelled").await?;
         }
         let teardown = journal.context.manifest.teardown.as_ref().map_or(0, |hook| hook.timeout.as_i64());
         journal.settle(tx).await?;
 
-        let statement = "UPDATE jobs SET stop_by = $1 WHERE run_id = $2 AND closed IS NULL RETURNING id, executor, accepted";
+        let statement =
+            "UPDATE jobs SET stop_by = $1 WHERE run_id = $2 AND closed IS NULL RETURNING id, executor, accepted";
         let values = args![tx.now + teardown + CANCEL_GRACE.as_i64(), self.run.0];
         for (job, executor, accepted) in tx.returning::<(String, Option<i64>, i64)>(statement, values).await? {
             let job = parse(&job)?;
             if self.abandon || executor.is_none() || accepted == 0 {
                 OpenJob::load(tx, job).await?.lose(tx, &self.reason).await?;
             } else {
-                let order = NewMail { key: job, to: DEVICE_ROLE.into(), topic: Mail::CANCEL.into(), body: self.reason.clone().into() };
+                let order = NewMail {
+                    key: job,
+                    to: DEVICE_ROLE.into(),
+                    topic: Mail::CANCEL.into(),
+                    body: self.reason.clone().into(),
+                };
                 mail::deliver(tx, job, "relay", &order).await?;
             }
         }

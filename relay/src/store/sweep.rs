@@ -72,7 +72,8 @@ impl Sweeper {
         let has_served_a_lease = now - self.serving_since > lease.as_i64();
         for (job, executor, name, last_seen, received, deadline, silent_until, stop_by) in jobs {
             let name = name.unwrap_or_else(|| "the import".into());
-            let heard = executor.map(|device| self.store.shared.presence.device(device, last_seen, now).at.unwrap_or(0));
+            let heard =
+                executor.map(|device| self.store.shared.presence.device(device, last_seen, now).at.unwrap_or(0));
             let is_silent = has_served_a_lease && heard.is_some_and(|heard| now - heard > lease.as_i64());
             let (status, reason) = if stop_by.is_some_and(|stop_by| now > stop_by) {
                 (Status::Error, format!("the run was cancelled, and {name} did not confirm that it stopped"))
@@ -128,7 +129,8 @@ impl Sweeper {
     }
 
     async fn cancel_unwatched(&self, now: i64) -> Result<()> {
-        let query = "SELECT id, created FROM runs WHERE finished IS NULL AND cancel_on_disconnect = 1 AND cancelled = 0";
+        let query =
+            "SELECT id, created FROM runs WHERE finished IS NULL AND cancel_on_disconnect = 1 AND cancelled = 0";
         let runs: Vec<(i64, i64)> = self.store.read().await?.all(query, args![]).await?;
         let presence = &self.store.shared.presence;
         let grace = WATCHER_GRACE_MS.min(self.store.shared.policy.lease.as_i64());

@@ -18,14 +18,17 @@ pub(crate) struct Caller {
 impl Store {
     pub async fn caller(&self, hash: Digest) -> Result<Option<Caller>> {
         let query = "SELECT name, role, device_id FROM tokens WHERE hash = $1 AND revoked IS NULL";
-        let row: Option<(String, String, Option<i64>)> = self.read().await?.optional(query, args![hash.to_string()]).await?;
+        let row: Option<(String, String, Option<i64>)> =
+            self.read().await?.optional(query, args![hash.to_string()]).await?;
         row.map(|(name, role, device)| Ok(Caller { name, role: parse(&role)?, device })).transpose()
     }
 
     pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
         let query = "SELECT name, role, created FROM tokens WHERE device_id IS NULL AND revoked IS NULL ORDER BY name";
         let rows: Vec<(String, String, i64)> = self.read().await?.all(query, args![]).await?;
-        let info = |(name, role, created): (_, String, _)| Ok(TokenInfo { name, role: parse(&role)?, created: timestamp(created) });
+        let info = |(name, role, created): (_, String, _)| {
+            Ok(TokenInfo { name, role: parse(&role)?, created: timestamp(created) })
+        };
         rows.into_iter().map(info).collect()
     }
 }
@@ -35,7 +38,9 @@ pub(super) async fn insert(tx: &mut Tx, hash: Digest, name: &str, role: Role, de
                      ON CONFLICT DO NOTHING";
     let values = args![hash.to_string(), name, role.as_str(), device, tx.now];
     match tx.execute(statement, values).await? {
-        0 => refuse(Conflict, format!("a token named {name}, or with this secret, exists; revoke it or choose another")),
+        0 => {
+            refuse(Conflict, format!("a token named {name}, or with this secret, exists; revoke it or choose another"))
+        }
         _ => Ok(()),
     }
 }

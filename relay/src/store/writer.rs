@@ -80,7 +80,10 @@ impl<O: Operation> Request for Pending<O> {
         Box::pin(async move {
             let changes_before = tx.changes;
             let outcome = AssertUnwindSafe(self.operation.apply(tx)).catch_unwind().await;
-            match self.outcome.insert(outcome.unwrap_or_else(|_| Err(StoreError::NotStored("a bug in the relay".into())))) {
+            match self
+                .outcome
+                .insert(outcome.unwrap_or_else(|_| Err(StoreError::NotStored("a bug in the relay".into()))))
+            {
                 Ok(_) => true,
                 Err(StoreError::Refused(_)) => tx.changes == changes_before,
                 Err(_) => false,

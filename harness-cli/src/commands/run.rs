@@ -1,0 +1,95 @@
+//! `harness run` and `harness rerun`.
+
+use std::path::PathBuf;
+
+use relaylab_pack::{FilterArguments, nearest};
+use relaylab_protocol::{Manifest, RunOptions, Selector, Spread, TestFilter};
+
+use super::pack::bundle_of;
+use super::start::{Starting, exit_code};
+use crate::failure::Failure;
+use crate::follow::RunChoice;
+use crate::lab::{Lab, Needs};
+use crate::progress::Detail;
+use crate::terminal::{self, WARNING};
+
+/// Which devices a run covers.
+#[derive(clap::Args)]
+pub struct Placement {
+    /// The devices: a name, a tag, or an expression such as 'tv & mem_mb >= 512 & !beta'. Repeat it to add more
+    #[arg(short, long = "device", value_name = "SELECTOR")]
+    devices: Vec<Selector>,
+    /// Leave out, and list, devices that are offline or quarantined
+    #[arg(long)]
+    online: bool,
+    /// Hand the units out to the devices as they become free
+    #[arg(long)]
+    shard: bool,
+}
+
+impl Placement {
+    /// `otherwise` is the spread without `--shard`.
+    pub fn options(&self, otherwise: Spread) -> Result<RunOptions, Failure> {
+        let alternatives = self.devices.iter().map(Selector::to_string).collect::<Vec<_>>().join(" | ");
+        let selector = (!self.devices.is_empty()).then(|| alternatives.parse()).transpose().map_err(Failure::usage)?;
+        let spread = if self.shard { Spread::Shard } else { otherwise };
+        Ok(RunOptions { selector, online: self.online, spread, ..RunOptions::default() })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RunPack {
+    /// A pack's folder, or a file that `harness bundle` made
+    pack: PathBuf,
+    #[command(flatten)]
+    placement: Placement,
+    /// Run on the first matching device that is free, not on every one
+    #[arg(long, conflicts_with = "shard")]
+    any: bool,
+    #[command(flatten)]
+    filter: FilterArguments,
+    #[command(flatten)]
+    starting: Starting,
+}
+
+impl RunPack {
+    pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
+        self.starting.watching.reports.prepare()?;
+        let bundle = bundle_of(&self.pack)?;
+        let spread = if self.any { Spread::Any } else { Spread::Every };
+        let options = RunOptions { filter: self.filter.filter(), ..self.placement.options(spread)? };
+        warn_of_unknown_tags(&options.filter, &bundle.manifest);
+        let request = self.starting.request(&bundle.manifest, bundle.digest, options)?;
+        let client = lab.connect(Needs::Agent).await?;
+        self.starting.start(lab, &client, request, Some(&bundle), Detail::Results).await.map(exit_code)
+    }
+}
+
+fn warn_of_unknown_tags(filter: &TestFilter, manifest: &Manifest) {
+    let known = || manifest.units.iter().flat_map(|unit| &unit.tags).map(String::as_str);
+    for tag in filter.tags.iter().filter(|tag| known().all(|known| known != *tag)) {
+        let hint = nearest(tag, known()).map_or(String::new(), |meant| format!("; did you mean `{meant}`?"));
+        terminal::note(&format!("{WARNING}No unit has the tag `{tag}`{hint}{WARNING:#}"));
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Rerun {
+    /// A run's number, or `last`
+    #[arg(default_value = "last")]
+    run: RunChoice,
+    #[command(flatten)]
+    starting: Starting,
+}
+
+impl Rerun {
+    pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
+        self.starting.watching.reports.prepare()?;
+        let client = lab.connect(Needs::Agent).await?;
+        let earlier = self.run.find(&client).await?;
+        let manifest = client.manifest(earlier.bundle).await?;
+        let mut request = self.starting.request(&manifest, earlier.bundle, earlier.options)?;
+        request.rerun_of = Some(earlier.id);
+        self.starting.start(lab, &client, request, None, Detail::Results).await.map(exit_code)
+    }
+}

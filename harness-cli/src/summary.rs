@@ -1,0 +1,98 @@
+//! Results as text: one line each, in full, and the closing summary.
+
+use std::fmt::Write;
+
+use relaylab_protocol::{Status, TestResult, Verdict};
+use relaylab_report::{Ledger, Report, duration, printable};
+
+use crate::terminal::{self, FAINT, STRONG, WARNING, counted, one_line, status_style, verdict_style};
+
+const MOST_DETAILED: usize = 20;
+const MOST_NOTED: usize = 20;
+const LOG_LINES: usize = 20;
+const LINE_CHARACTERS: usize = 400;
+
+pub fn result_line(text: &mut String, result: &TestResult, with_device: bool) {
+    let style = if result.is_excused() { FAINT } else { status_style(result.status) };
+    _ = write!(text, "{style}{:>8}{style:#}  {}", result.status.as_str().replace('_', " "), one_line(&result.test));
+    if with_device {
+        _ = write!(text, " {FAINT}on{FAINT:#} {}", result.device);
+    }
+    let is_explained = matches!(result.status, Status::Skipped | Status::NotRun);
+    let notes = [
+        result.duration_ms.filter(|_| !is_explained).map(duration),
+        (result.attempt > 1).then(|| format!("attempt {}", result.attempt)),
+        result.flaky.then(|| "flaky".into()),
+        result.known_bug.as_ref().map(|bug| format!("known failure: {}", one_line(bug))),
+        result.message.as_deref().filter(|_| is_explained).map(one_line),
+    ];
+    let measurements = result.measurements.iter().map(|m| one_line(&format!("{} {} {}", m.name, m.value, m.unit)));
+    let notes: Vec<_> = notes.into_iter().flatten().chain(measurements.take(5)).collect();
+    _ = if notes.is_empty() { writeln!(text) } else { writeln!(text, "  {FAINT}{}{FAINT:#}", notes.join(", ")) };
+}
+
+/// The line, the message, and the whole log or only its end.
+pub fn result_in_full(text: &mut String, result: &TestResult, whole_log: bool) {
+    result_line(text, result, true);
+    let width = if whole_log { usize::from(u16::MAX) } else { LINE_CHARACTERS };
+    // The bar keeps a test's text from being read as a command by a CI system.
+    let message = result.message.as_deref().filter(|_| !matches!(result.status, Status::Skipped | Status::NotRun));
+    printable(message.unwrap_or_default()).lines().for_each(|line| _ = writeln!(text, "        > {line:.width$}"));
+    let log = result.log.text();
+    let log = printable(&log);
+    let left_out = if whole_log { 0 } else { log.lines().count().saturating_sub(LOG_LINES) };
+    if left_out > 0 {
+        _ = writeln!(text, "        {FAINT}| ({} before these){FAINT:#}", counted(left_out, "line"));
+    }
+    log.lines().skip(left_out).for_each(|line| _ = writeln!(text, "        {FAINT}|{FAINT:#} {line:.width$}"));
+}
+
+/// What did not pass, worst first, and what passed but deserves a look.
+pub fn findings(text: &mut String, ledger: &Ledger, most: usize) {
+    let mut trouble: Vec<_> = ledger.results().filter(|result| result.is_trouble()).collect();
+    trouble.sort_by_key(|result| result.status);
+    for (index, result) in trouble.iter().take(most).enumerate() {
+        if result.status != Status::NotRun || index == 0 || trouble[index - 1].status != Status::NotRun {
+            text.push('\n');
+        }
+        result_in_full(text, result, false);
+    }
+    if trouble.len() > most {
+        _ = writeln!(text, "\n... and {} more that did not pass", trouble.len() - most);
+    }
+    let mut note = |title: &str, results: Vec<&TestResult>| {
+        if !results.is_empty() {
+            _ = writeln!(text, "\n{WARNING}{title} ({}){WARNING:#}", results.len());
+            results.iter().take(MOST_NOTED.max(most)).for_each(|result| result_line(text, result, true));
+        }
+    };
+    note("Flaky", ledger.results().filter(|result| result.flaky).collect());
+    note("Made good by a later attempt", ledger.withdrawn().collect());
+    note(
+        "Unexpected passes; take them off the known failures",
+        ledger.results().filter(|r| r.is_unexpected_pass()).collect(),
+    );
+}
+
+pub fn verdict_line(text: &mut String, report: &Report) {
+    let (verdict, style) = (report.end.verdict, verdict_style(report.end.verdict));
+    let how = if verdict == Verdict::Empty { "empty: no test ran" } else { verdict.as_str() };
+    let (run, took) = (report.run.id, duration(report.duration_ms()));
+    _ = writeln!(text, "\n{STRONG}Run {run}{STRONG:#} {style}{how}{style:#}: {} in {took}", report.end.summary);
+}
+
+/// `harness` is how to call the harness for the same lab.
+pub fn print_closing(report: &Report, harness: &str) {
+    let (mut text, run) = (String::new(), report.run.id);
+    findings(&mut text, &report.ledger, MOST_DETAILED);
+    verdict_line(&mut text, report);
+    if report.ledger.results().any(TestResult::is_trouble) {
+        _ = writeln!(text, "  Rerun what did not pass: {harness} rerun {run}");
+        _ = writeln!(text, "  See the whole logs:      {harness} show {run} --logs");
+    }
+    if !report.ledger.artifacts.is_empty() {
+        let label = format!("Fetch {}:", counted(report.ledger.artifacts.len(), "artifact"));
+        _ = writeln!(text, "  {label:24} {harness} show {run} --artifacts DIR");
+    }
+    terminal::print(&text);
+}
