@@ -83,8 +83,8 @@ impl Default for Lab {
 impl Lab {
     /// A relay with extra `options`, and these agents, idle.
     pub fn start(options: &[&str], agents: &[&str]) -> Self {
-        let mut lab =
-            Self { relay_options: options.iter().map(|option| option.to_string()).collect(), ..Self::default() };
+        let mut lab = Self::default();
+        lab.relay_options.extend(options.iter().map(|option| option.to_string()));
         for (name, value) in [("ADMIN_TOKEN", ADMIN_TOKEN), ("ENROLL_TOKEN", ENROLL_TOKEN), ("TOKEN", ADMIN_TOKEN)] {
             lab.env.insert(format!("RELAYLAB_{name}"), value.into());
         }
