@@ -1,8 +1,13 @@
 //! Streaming readers of other test tools' results.
 
+mod case;
+mod lines;
 pub mod listing;
+mod tap;
 
 use relaylab_protocol::{Format, Outcome};
+
+use crate::lines::Lines;
 
 /// How a stream of results ended, apart from its cases.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +33,6 @@ pub trait Reader: Send {
 }
 
 /// The reader of a format; `exit-code` has none.
-pub fn reader(_format: Format) -> Option<Box<dyn Reader>> {
-    None
+pub fn reader(format: Format) -> Option<Box<dyn Reader>> {
+    (format == Format::Tap).then(|| Lines::boxed(tap::Tap::default()))
 }
