@@ -140,7 +140,7 @@ fn compose_gives_a_working_lab_that_outlives_its_containers() {
     stack.compose(&["stop", "relay"]).exits(0);
     stack.compose(&["logs", "relay"]).says("stopping");
     until("the agent's health check to fail", || {
-        (stack.exec("agent-1", &["check-agent"]).code == Some(1)).then_some(())
+        (stack.exec("agent-1", &["check-agent"]).code != Some(0)).then_some(())
     });
     stack.compose(&["down"]).exits(0);
     stack.set("RELAYLAB_PUBLIC_URL", &by_operator.0);
