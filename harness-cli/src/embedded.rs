@@ -22,7 +22,7 @@ const MOST_SLOTS: u32 = 256;
 pub struct EmbeddedLab {
     pub client: Client,
     pub device: String,
-    token: Token,
+    pub token: Token,
     data_dir: PathBuf,
     relay: Relay,
     /// The relay's own threads, so that a slow terminal never holds it up.
@@ -57,6 +57,7 @@ impl EmbeddedLab {
         let token = Token::generate(None);
         let mut config =
             Config::on_loopback(data_dir.clone(), Access::InMemory { name: device.clone(), token: token.clone() });
+        config.web_listen = Some(config.listen);
         // Killed commands would otherwise add up to a quarantine of the user's own machine.
         config.policy = Policy { quarantine_after: 0, ..Policy::default() };
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();

@@ -6,6 +6,7 @@ use relaylab_client::{Backoff, Client, ClientError};
 use relaylab_protocol::{Entry, FeedQuery, Millis, Run, RunEnd, RunId, RunsQuery};
 use relaylab_report::{Ledger, Report};
 
+use crate::asking::Asker;
 use crate::failure::Failure;
 use crate::progress::Progress;
 use crate::terminal::{self, WARNING};
@@ -55,6 +56,8 @@ pub struct Follower<'a> {
     pub client: &'a Client,
     pub patience: Patience,
     pub progress: Progress,
+    /// Where prompts can be answered.
+    pub dashboard: String,
 }
 
 impl Follower<'_> {
@@ -89,12 +92,20 @@ impl Follower<'_> {
 
     async fn read_to_end(&mut self, run: RunId, ledger: &mut Ledger) -> Result<RunEnd, ClientError> {
         let mut query = FeedQuery { after: 0, wait_ms: QUIET_MS[0], output: self.progress.wants_output() };
+        let mut asker = Asker::default();
         let mut next_check = Instant::now() + Duration::from_millis(QUIET_MS[0]);
         loop {
-            let page = self.patience.retry(|| self.client.feed(run, &query)).await?;
+            let page = tokio::select! {
+                page = self.patience.retry(|| self.client.feed(run, &query)) => page?,
+                line = asker.typed() => {
+                    asker.submit(self.client, &line).await;
+                    continue;
+                }
+            };
             query.after = page.cursor;
             for entry in page.entries {
                 self.progress.entry(&entry);
+                asker.entry(&entry);
                 ledger.apply(entry);
             }
             if page.end.is_none() && Instant::now() >= next_check {
@@ -102,7 +113,8 @@ impl Follower<'_> {
                 next_check = Instant::now() + Duration::from_millis(QUIET_MS[1]);
                 self.progress.waiting(self.client.waiting(run).await.unwrap_or_default());
             }
-            self.progress.flush(ledger);
+            self.progress.flush(ledger, asker.is_asking());
+            asker.show(self.client, &self.dashboard).await;
             if let Some(end) = page.end {
                 return Ok(end);
             }

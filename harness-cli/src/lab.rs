@@ -4,6 +4,7 @@ use std::env;
 
 use relaylab_client::Client;
 
+use crate::browser::LocalBrowser;
 use crate::commands::login::SavedLogin;
 use crate::embedded::EmbeddedLab;
 use crate::failure::Failure;
@@ -19,35 +20,66 @@ pub enum Needs {
 
 pub struct Lab {
     force_local: bool,
+    relay: Option<Client>,
     embedded: Option<EmbeddedLab>,
+    browser: Option<LocalBrowser>,
 }
 
 impl Lab {
     pub fn new(force_local: bool) -> Self {
-        Self { force_local, embedded: None }
+        Self { force_local, relay: None, embedded: None, browser: None }
     }
 
     pub async fn connect(&mut self, needs: Needs) -> Result<Client, Failure> {
+        if let Some(client) = &self.relay {
+            return Ok(client.clone());
+        }
         if !self.force_local
             && let Some(client) = configured_relay()?
         {
-            return Ok(client);
+            return Ok(self.relay.insert(client).clone());
         }
         if needs == Needs::RealRelay {
             return Err(Failure::usage(
                 "this needs a relay: set RELAYLAB_URL and RELAYLAB_TOKEN, or run `harness login URL`",
             ));
         }
-        let embedded = self.embedded.insert(EmbeddedLab::start().await?);
+        let embedded = match &mut self.embedded {
+            Some(embedded) => embedded,
+            none => none.insert(EmbeddedLab::start().await?),
+        };
         if needs == Needs::Agent {
             embedded.start_agent().await?;
         }
         Ok(embedded.client.clone())
     }
 
-    /// The embedded lab's device for this command, once connected. Other commands' devices are not to be used.
+    /// Connects, with what this command must bring for its run: a browser, or an embedded lab's agent.
+    pub async fn connect_for_run(&mut self, with_browser: bool) -> Result<Client, Failure> {
+        let client = self.connect(if with_browser { Needs::Relay } else { Needs::Agent }).await?;
+        if with_browser {
+            let random = || format!("{:.8}", uuid::Uuid::new_v4().to_string());
+            let name = LocalBrowser::name_for(&self.embedded.as_ref().map_or_else(random, |lab| lab.device.clone()));
+            self.browser = Some(LocalBrowser::start(&client, name).await?);
+        }
+        Ok(client)
+    }
+
+    pub fn is_embedded(&self) -> bool {
+        self.embedded.is_some()
+    }
+
+    /// The devices that this command brought, if any. Its run is then for those alone.
     pub fn own_devices(&self) -> Option<Vec<String>> {
-        self.embedded.as_ref().map(|embedded| vec![embedded.device.clone()])
+        let browser = self.browser.as_ref().map(|browser| &browser.name);
+        browser.or(self.embedded.as_ref().map(|embedded| &embedded.device)).map(|name| vec![name.clone()])
+    }
+
+    /// A view of the dashboard. An embedded lab's link carries its token, which ends with this command.
+    pub fn dashboard(&self, client: &Client, view: &str) -> String {
+        let token =
+            self.embedded.as_ref().map_or(String::new(), |embedded| format!("?token={}", embedded.token.secret));
+        format!("{}/#/{view}{token}", client.url())
     }
 
     /// What to put before a subcommand so that it reaches the same lab.
@@ -56,6 +88,9 @@ impl Lab {
     }
 
     pub async fn close(self) {
+        if let Some(browser) = self.browser {
+            browser.stop().await;
+        }
         if let Some(embedded) = self.embedded {
             embedded.stop().await;
         }

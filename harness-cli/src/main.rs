@@ -1,5 +1,7 @@
 //! The `harness` command.
 
+mod asking;
+mod browser;
 mod commands;
 mod embedded;
 mod failure;
@@ -65,6 +67,17 @@ enum Command {
     Bundle(pack::WriteBundle),
     /// Store an offline device's results file as a run
     Import(import::ImportResults),
+    /// List the questions that interactive tests are asking
+    Prompts(prompts::Prompts),
+    /// Answer an interactive test's question
+    Answer(prompts::Answer),
+    /// Install packs in the lab, and list them
+    #[command(subcommand)]
+    Pack(catalog::PackCommand),
+    /// Print the dashboard's address; with no relay, serve the embedded lab's
+    Dashboard,
+    /// Print a QR code that lets one phone or other browser join
+    Join(join::Join),
     /// List and manage devices
     Devices(devices::Devices),
     /// Manage tokens
@@ -93,7 +106,7 @@ async fn dispatch(command: Command, lab: &mut Lab) -> Result<u8, Failure> {
         Command::Run(command) => return command.run(lab).await,
         Command::Exec(command) => return command.run(lab).await,
         Command::Rerun(command) => return command.run(lab).await,
-        Command::Watch(command) => return command.run(&lab.connect(Needs::Relay).await?).await,
+        Command::Watch(command) => return command.run(lab).await,
         Command::Compare(command) => return command.run(&lab.connect(Needs::Relay).await?).await,
         Command::Import(command) => return command.run(lab).await,
         Command::Init(command) => command.run()?,
@@ -105,6 +118,11 @@ async fn dispatch(command: Command, lab: &mut Lab) -> Result<u8, Failure> {
         Command::History(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::Devices(command) => command.run(&lab.connect(Needs::Agent).await?).await?,
         Command::Token(command) => command.run(&lab.connect(Needs::RealRelay).await?).await?,
+        Command::Prompts(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
+        Command::Answer(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
+        Command::Join(command) => command.run(&lab.connect(Needs::RealRelay).await?).await?,
+        Command::Pack(command) => command.run(lab).await?,
+        Command::Dashboard => join::dashboard(lab).await?,
         Command::Login(command) => command.run().await?,
         Command::Logout => login::logout()?,
         Command::Completions { shell } => {

@@ -133,14 +133,18 @@ impl Progress {
         self.waiting = waiting;
     }
 
-    pub fn flush(&mut self, ledger: &Ledger) {
-        let wants_bar = matches!(self.detail, Detail::Results | Detail::Verbose) && self.began.elapsed() > BAR_DELAY;
+    /// While a tester is asked, the bar would write over what they type.
+    pub fn flush(&mut self, ledger: &Ledger, is_asking: bool) {
+        self.bar.take_if(|_| is_asking).iter().for_each(ProgressBar::finish_and_clear);
+        let wants_bar =
+            matches!(self.detail, Detail::Results | Detail::Verbose) && self.began.elapsed() > BAR_DELAY && !is_asking;
         if wants_bar && self.bar.is_none() && std::io::stderr().is_terminal() {
             let style = ProgressStyle::with_template(
                 "{spinner} {elapsed} {bar:24.cyan/black.bright} {pos}/{len} units  {wide_msg}",
             );
-            let bar =
-                ProgressBar::new(self.units).with_style(style.expect("the template is valid").progress_chars("━━━"));
+            let bar = ProgressBar::new(self.units)
+                .with_elapsed(self.began.elapsed())
+                .with_style(style.expect("the template is valid").progress_chars("━━━"));
             bar.enable_steady_tick(Duration::from_millis(120));
             self.bar = Some(bar);
         }

@@ -1,8 +1,10 @@
-//! Tells an executor, on its own thread, to stop.
+//! What an executor, on its own thread, is told from outside.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use parking_lot::Mutex;
+use relaylab_protocol::Answer;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone, Default)]
@@ -12,6 +14,8 @@ pub(crate) struct Control {
     /// The agent is stopping: kill what runs and write nothing, so that the next start carries on from the spool.
     pub halted: Arc<AtomicBool>,
     pub on_cancel: CancellationToken,
+    /// The latest answer from a tester.
+    pub answer: Arc<Mutex<Option<Answer>>>,
 }
 
 impl Control {

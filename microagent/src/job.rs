@@ -77,6 +77,9 @@ impl ActiveJob {
             if mailbox.closed || mailbox.mail.iter().any(|mail| mail.topic == Mail::CANCEL) {
                 self.control.cancel();
             }
+            if let Some(mail) = mailbox.mail.into_iter().rfind(|mail| mail.topic == Mail::ANSWER) {
+                *self.control.answer.lock() = serde_json::from_value(mail.body).ok();
+            }
             if mailbox.closed {
                 return std::future::pending().await;
             }

@@ -75,7 +75,7 @@ fn plan(bundle: &Bundle, device: Profile, options: RunOptions) -> (Import, Job) 
     let units = &bundle.manifest.units;
     let tasks = options.filter.select(units).into_iter().map(|(unit, scope)| Task::first_attempt(unit, scope));
     // The relay skips the same units when it takes the import, by the same rule.
-    let possible = tasks.clone().filter(|task| units[task.unit as usize].obstacle(&device).is_none());
+    let possible = tasks.clone().filter(|task| bundle.manifest.obstacle(&units[task.unit as usize], &device).is_none());
     let job = Job {
         id: Uuid::new_v4(),
         run: RunId(0),
@@ -83,6 +83,7 @@ fn plan(bundle: &Bundle, device: Profile, options: RunOptions) -> (Import, Job) 
         roles: [(DEVICE_ROLE.into(), device.name.clone())].into(),
         properties: options.properties.clone(),
         has_secrets: true,
+        unattended: true,
         tasks: Agenda::from_iter(possible).into_tasks(),
         open_ended: false,
         lease: Millis::default(),

@@ -364,6 +364,7 @@ mod tests {
             roles: Default::default(),
             properties: Default::default(),
             has_secrets: false,
+            unattended: false,
             tasks: vec![Task { count: 3, ..Task::first_attempt(0, Scope::Whole) }],
             open_ended: false,
             lease: Millis(1),

@@ -13,6 +13,8 @@ CREATE TABLE devices (
     faults           BIGINT NOT NULL DEFAULT 0,  -- consecutive jobs that it spoiled
     quarantine       TEXT,                       -- the reason
     warning          TEXT,
+    absence          TEXT,                       -- a browser's state while it takes no job: asleep or needs_relaunch
+    temporary_for    TEXT,                       -- the token whose command started this browser
     reserved_by      TEXT,
     reserved_until   BIGINT NOT NULL DEFAULT 0,
     last_seen        BIGINT
@@ -176,3 +178,46 @@ CREATE TABLE artifacts (
     size    BIGINT NOT NULL,
     PRIMARY KEY (job_id, unit, attempt, name, digest)
 );
+
+CREATE TABLE packs (
+    name      TEXT NOT NULL,
+    version   TEXT NOT NULL,
+    bundle    TEXT NOT NULL REFERENCES bundles (digest),
+    units     BIGINT NOT NULL,
+    pushed    BIGINT NOT NULL,
+    pushed_by TEXT NOT NULL,
+    PRIMARY KEY (name, version)
+);
+
+-- Browsers that show a code.
+CREATE TABLE pairings (
+    code       TEXT PRIMARY KEY,
+    token_hash TEXT NOT NULL UNIQUE,
+    address    TEXT NOT NULL,
+    user_agent TEXT NOT NULL,
+    expires    BIGINT NOT NULL
+);
+
+-- Links that enrol one browser.
+CREATE TABLE invitations (
+    hash          TEXT PRIMARY KEY,
+    name          TEXT NOT NULL,
+    tags          TEXT NOT NULL,
+    temporary_for TEXT,
+    trusted       BIGINT NOT NULL,
+    expires       BIGINT NOT NULL
+);
+
+CREATE TABLE prompts (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id      BIGINT NOT NULL,
+    job_id      TEXT NOT NULL,
+    device      TEXT NOT NULL,
+    test        TEXT NOT NULL,
+    question    TEXT NOT NULL,
+    expires     BIGINT NOT NULL,
+    is_open     BIGINT NOT NULL DEFAULT 1,
+    answer_key  TEXT,
+    answer      TEXT
+);
+CREATE INDEX open_prompts ON prompts (job_id) WHERE is_open = 1;

@@ -60,6 +60,13 @@ impl Blobs {
         Ok(self.0.head(&location(shelf, digest)).await?.size)
     }
 
+    /// For a blocking thread.
+    pub async fn blocking_reader(&self, shelf: Shelf, digest: Digest) -> io::Result<impl io::Read + Seek + use<>> {
+        let about = self.0.head(&location(shelf, digest)).await?;
+        let reader = object_store::buffered::BufReader::with_capacity(self.0.clone(), &about, 4096);
+        Ok(tokio_util::io::SyncIoBridge::new(reader))
+    }
+
     /// The bytes in `range`, or all of them, and how many they are.
     pub async fn read(
         &self,
@@ -67,6 +74,9 @@ impl Blobs {
         digest: Digest,
         range: Option<Range<u64>>,
     ) -> io::Result<(u64, BoxStream<'static, io::Result<Bytes>>)> {
+        if range.as_ref().is_some_and(Range::is_empty) {
+            return Ok((0, futures_util::stream::empty().boxed()));
+        }
         let options = GetOptions { range: range.map(Into::into), ..GetOptions::default() };
         let blob = self.0.get_opts(&location(shelf, digest), options).await?;
         let length = blob.range.end - blob.range.start;

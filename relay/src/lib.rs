@@ -2,12 +2,15 @@
 
 mod api;
 mod blobs;
+mod bundle_files;
 mod config;
-mod device_web;
 mod first_tokens;
+mod instructions;
 mod listener;
+mod memo;
 mod presence;
 mod private_file;
+mod rate_limit;
 mod store;
 mod tls;
 mod vault;
@@ -27,6 +30,7 @@ pub use config::{Access, Config, Encryption};
 pub use store::{Database, Policy, StoreError};
 
 use listener::Listener;
+use rate_limit::RateLimit;
 use store::{CancelRun, Store, Sweeper};
 
 /// How long requests in flight get to finish when the relay stops.
@@ -89,6 +93,10 @@ impl Relay {
             store: store.clone(),
             blobs: blobs::Blobs::open(&config.data_dir.join("blobs"))?,
             vault: vault::Vault::new(config.data_dir.join("secrets.key")),
+            bundle_files: bundle_files::BundleFiles::default(),
+            join_attempts: RateLimit::per_minute(60),
+            code_guesses: RateLimit::per_minute(10),
+            shares_database: tokens.in_memory.is_some(),
             callers: api::Callers::new(tokens.in_memory),
             intake_budget: api::intake_budget(),
             stopping: stopping.clone(),
@@ -109,7 +117,7 @@ impl Relay {
             listeners.spawn(listener.serve(api.clone(), stopping.clone()));
         }
         if let Some(web) = web {
-            listeners.spawn(web.serve(device_web::router(), stopping.clone()));
+            listeners.spawn(web.serve(api::device_web::router(app), stopping.clone()));
         }
         Ok(Self {
             url: url.unwrap_or_default(),

@@ -26,6 +26,7 @@ const BACKLOG: u32 = 4096;
 pub(crate) struct Transport {
     /// Over TLS or from this machine.
     pub confidential: bool,
+    pub peer: std::net::IpAddr,
 }
 
 #[derive(Clone, Copy)]
@@ -66,7 +67,7 @@ impl Listener {
         let connections = GracefulShutdown::new();
         while let Some(accepted) = stopping.run_until_cancelled(self.socket.accept()).await {
             let (stream, peer) = match accepted {
-                Ok(accepted) => accepted,
+                Ok((stream, peer)) => (stream, peer.ip().to_canonical()),
                 Err(error) => {
                     tracing::error!(%error, "cannot accept a connection; raise the open-file limit if this goes on");
                     tokio::time::sleep(Duration::from_millis(100)).await;
@@ -74,7 +75,7 @@ impl Listener {
                 }
             };
             let _only_costs_latency = stream.set_nodelay(true);
-            let transport = Transport { confidential: self.tls.is_some() || peer.ip().to_canonical().is_loopback() };
+            let transport = Transport { confidential: self.tls.is_some() || peer.is_loopback(), peer };
             let (router, watcher, stopping) = (router.clone(), connections.watcher(), stopping.clone());
             match self.tls.clone() {
                 None => tokio::spawn(serve_connection(stream, router, transport, watcher)),

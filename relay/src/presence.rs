@@ -35,6 +35,8 @@ struct Visits {
 pub(crate) struct Sighting {
     pub at: Option<i64>,
     pub online: bool,
+    /// It closed its connection, which a process that ends does and a frozen page does not.
+    pub hung_up: bool,
 }
 
 #[derive(Clone, Default)]
@@ -56,13 +58,17 @@ impl Presence {
 
     pub fn device(&self, id: i64, stored: Option<i64>, now: i64) -> Sighting {
         match self.0.lock().get(&Visitor::Device(id)) {
-            Some(visits) if visits.open > 0 => Sighting { at: Some(now), online: true },
+            Some(visits) if visits.open > 0 => Sighting { at: Some(now), online: true, hung_up: false },
             // Our own batches store a sighting a little late; anything later still is another relay's.
             Some(visits) if stored.is_none_or(|stored| stored < visits.last_ended + 2 * STORE_EVERY_MS) => {
                 let online = !visits.hung_up && now - visits.last_ended < BETWEEN_REQUESTS_MS;
-                Sighting { at: Some(visits.last_ended), online }
+                Sighting { at: Some(visits.last_ended), online, hung_up: visits.hung_up }
             }
-            _ => Sighting { at: stored, online: stored.is_some_and(|stored| now - stored < STORED_SIGHTING_MS) },
+            _ => Sighting {
+                at: stored,
+                online: stored.is_some_and(|stored| now - stored < STORED_SIGHTING_MS),
+                hung_up: false,
+            },
         }
     }
 

@@ -15,6 +15,8 @@ pub(crate) enum Topic {
     Job(Uuid),
     /// Its feed has grown.
     Run(RunId),
+    /// A code has been approved.
+    Pairings,
 }
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! `harness devices`.
 
 use relaylab_client::Client;
-use relaylab_protocol::{Device, DeviceChange, DeviceState, Millis, Selector};
+use relaylab_protocol::{Approval, Device, DeviceChange, DeviceState, Millis, Selector};
 
 use crate::failure::Failure;
 use crate::terminal::{self, Cell, FAINT, GOOD, STRONG, WARNING, one_line};
@@ -29,6 +29,16 @@ struct List {
 enum Action {
     /// List devices (the default)
     List(List),
+    /// Let the TV or other browser that shows this pairing code join
+    Approve {
+        code: String,
+        /// The device's name in the lab
+        #[arg(long)]
+        name: String,
+        /// A word that selectors can match
+        #[arg(long = "tag", value_name = "TAG")]
+        tags: Vec<String>,
+    },
     /// Add tags to a device
     Tag {
         name: String,
@@ -69,6 +79,10 @@ impl Devices {
         let (name, changed, outcome) = match &self.action {
             None => return self.list.print(client).await,
             Some(Action::List(list)) => return list.print(client).await,
+            Some(Action::Approve { code, name, tags }) => {
+                let approval = Approval { name: name.clone(), tags: tags.clone() };
+                (name, client.approve_pairing(code, &approval).await, "has joined".into())
+            }
             Some(Action::Tag { name, tags }) => {
                 (name, change(name, DeviceChange { add_tags: tags.clone(), ..unchanged }).await, "is tagged".into())
             }
@@ -132,8 +146,8 @@ fn row(device: &Device) -> [Cell; 5] {
     let style = match device.state {
         DeviceState::Idle => GOOD,
         DeviceState::Busy | DeviceState::Reserved => STRONG,
-        DeviceState::Offline => FAINT,
-        DeviceState::Quarantined => WARNING,
+        DeviceState::Offline | DeviceState::Asleep => FAINT,
+        DeviceState::Quarantined | DeviceState::NeedsRelaunch => WARNING,
     };
     let system =
         [("os", ""), ("arch", ""), ("cpus", " CPUs"), ("mem_mb", " MiB")].into_iter().filter_map(|(fact, unit)| {

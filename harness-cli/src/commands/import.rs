@@ -55,7 +55,7 @@ impl ImportResults {
         let client = lab.connect(Needs::Relay).await?;
         let run = client.start_import(&import).await?;
         send(&client, import.job, lines).await?;
-        let view = View { detail: Detail::Results, on_interrupt: OnInterrupt::Leave, harness: lab.command() };
+        let view = View { detail: Detail::Results, on_interrupt: OnInterrupt::Leave, lab };
         Ok(exit_code(Some(self.watching.watch(&client, run, view, std::future::pending()).await?)))
     }
 

@@ -1,12 +1,15 @@
 //! One module for each command, or family of commands.
 
+pub mod catalog;
 pub mod compare;
 pub mod devices;
 pub mod exec;
 pub mod import;
 pub mod init;
+pub mod join;
 pub mod login;
 pub mod pack;
+pub mod prompts;
 pub mod run;
 pub mod runs;
 pub mod show;

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use relaylab_pack::{FilterArguments, nearest};
-use relaylab_protocol::{Manifest, RunOptions, Selector, Spread, TestFilter};
+use relaylab_pack::{Bundle, FilterArguments, nearest};
+use relaylab_protocol::{Action, Digest, Manifest, RunOptions, Selector, Spread, TestFilter};
 
+use super::catalog;
 use super::pack::bundle_of;
 use super::start::{Starting, exit_code};
+use crate::browser::LocalBrowser;
 use crate::failure::Failure;
 use crate::follow::RunChoice;
 use crate::lab::{Lab, Needs};
@@ -39,13 +41,16 @@ impl Placement {
 
 #[derive(clap::Args)]
 pub struct RunPack {
-    /// A pack's folder, or a file that `harness bundle` made
+    /// A pack's folder, an installed pack as NAME@VERSION, or a file that `harness bundle` made
     pack: PathBuf,
     #[command(flatten)]
     placement: Placement,
     /// Run on the first matching device that is free, not on every one
     #[arg(long, conflicts_with = "shard")]
     any: bool,
+    /// Run in a headless Chromium that this command starts
+    #[arg(long, conflicts_with = "devices")]
+    browser: bool,
     #[command(flatten)]
     filter: FilterArguments,
     #[command(flatten)]
@@ -55,13 +60,36 @@ pub struct RunPack {
 impl RunPack {
     pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
         self.starting.watching.reports.prepare()?;
-        let bundle = bundle_of(&self.pack)?;
+        match self.pack.to_str().filter(|name| name.contains('@') && !self.pack.exists()) {
+            Some(reference) => {
+                let client = lab.connect(Needs::Relay).await?;
+                let digest = catalog::installed(&client, reference).await?.bundle;
+                self.start(lab, &client.manifest(digest).await?, digest, None).await
+            }
+            None => {
+                let bundle = bundle_of(&self.pack)?;
+                self.start(lab, &bundle.manifest, bundle.digest, Some(&bundle)).await
+            }
+        }
+    }
+
+    /// `bundle` is given unless the relay is known to have it.
+    async fn start(
+        &self,
+        lab: &mut Lab,
+        manifest: &Manifest,
+        digest: Digest,
+        bundle: Option<&Bundle>,
+    ) -> Result<u8, Failure> {
         let spread = if self.any { Spread::Any } else { Spread::Every };
         let options = RunOptions { filter: self.filter.filter(), ..self.placement.options(spread)? };
-        warn_of_unknown_tags(&options.filter, &bundle.manifest);
-        let request = self.starting.request(&bundle.manifest, bundle.digest, options)?;
-        let client = lab.connect(Needs::Agent).await?;
-        self.starting.start(lab, &client, request, Some(&bundle), Detail::Results).await.map(exit_code)
+        warn_of_unknown_tags(&options.filter, manifest);
+        let request = self.starting.request(manifest, digest, options)?;
+        // The embedded lab starts what the pack needs, and only a browser can execute a page.
+        let has_pages = manifest.units.iter().any(|unit| matches!(unit.action, Action::Page(_)));
+        lab.connect(Needs::Relay).await?;
+        let client = lab.connect_for_run(self.browser || (has_pages && lab.is_embedded())).await?;
+        self.starting.start(lab, &client, request, bundle, Detail::Results).await.map(exit_code)
     }
 }
 
@@ -85,8 +113,8 @@ pub struct Rerun {
 impl Rerun {
     pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
         self.starting.watching.reports.prepare()?;
-        let client = lab.connect(Needs::Agent).await?;
-        let earlier = self.run.find(&client).await?;
+        let earlier = self.run.find(&lab.connect(Needs::Relay).await?).await?;
+        let client = lab.connect_for_run(earlier.devices.iter().any(|name| LocalBrowser::may_be_named(name))).await?;
         let manifest = client.manifest(earlier.bundle).await?;
         let mut request = self.starting.request(&manifest, earlier.bundle, earlier.options)?;
         request.rerun_of = Some(earlier.id);

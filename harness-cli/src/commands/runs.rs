@@ -10,6 +10,7 @@ use relaylab_report::duration;
 use super::start::{View, Watching, exit_code};
 use crate::failure::Failure;
 use crate::follow::{OnInterrupt, RunChoice};
+use crate::lab::{Lab, Needs};
 use crate::progress::Detail;
 use crate::terminal::{self, Cell, counted, local_time, status_style, verdict_style};
 
@@ -78,10 +79,11 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub async fn run(self, client: &Client) -> Result<u8, Failure> {
+    pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
         self.watching.reports.prepare()?;
+        let client = &lab.connect(Needs::Relay).await?;
         let run = self.run.find(client).await?;
-        let view = View { detail: Detail::Results, on_interrupt: OnInterrupt::Leave, harness: "harness" };
+        let view = View { detail: Detail::Results, on_interrupt: OnInterrupt::Leave, lab };
         Ok(exit_code(Some(self.watching.watch(client, run, view, relaylab_microagent::stop_requested()).await?)))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use relaylab_client::{Body, Client};
 use relaylab_pack::{Bundle, PropertyArguments, key_value};
-use relaylab_protocol::{Manifest, Millis, NewRun, ProblemCode, Run, RunOptions, limits};
+use relaylab_protocol::{Manifest, Millis, NewRun, ProblemCode, Run, RunOptions, Spread, limits};
 use relaylab_report::Report;
 use tokio_util::io::ReaderStream;
 
@@ -42,7 +42,7 @@ impl Watching {
         &self,
         client: &Client,
         run: Run,
-        view: View,
+        view: View<'_>,
         interrupted: impl Future<Output = ()>,
     ) -> Result<Report, Failure> {
         let detail = match (self.quiet, self.verbose) {
@@ -50,19 +50,24 @@ impl Watching {
             (_, true) => Detail::Verbose,
             _ => view.detail,
         };
-        let follower = Follower { client, patience: self.patience, progress: Progress::new(&run, detail) };
+        let follower = Follower {
+            client,
+            patience: self.patience,
+            progress: Progress::new(&run, detail),
+            dashboard: view.lab.dashboard(client, "prompts"),
+        };
         let report = follower.follow(run, view.on_interrupt, interrupted).await?;
-        summary::print_closing(&report, view.harness);
+        summary::print_closing(&report, view.lab.command());
         self.reports.write(client, &report).await?;
         Ok(report)
     }
 }
 
 /// What differs between the commands that follow a run.
-pub struct View {
+pub struct View<'a> {
     pub detail: Detail,
     pub on_interrupt: OnInterrupt,
-    pub harness: &'static str,
+    pub lab: &'a Lab,
 }
 
 /// The options of every command that starts a run.
@@ -85,6 +90,9 @@ pub struct Starting {
     /// How long to wait for a busy or reserved device [default: 1h]
     #[arg(long, value_name = "TIME")]
     wait: Option<Millis>,
+    /// Skip the tests that ask a tester
+    #[arg(long)]
+    unattended: bool,
     /// Print the run's number and return at once
     #[arg(long, conflicts_with = "cancel_on_disconnect")]
     detach: bool,
@@ -113,6 +121,7 @@ impl Starting {
         options.retries = self.retries.unwrap_or(options.retries);
         options.priority = self.priority.unwrap_or(options.priority);
         options.wait = self.wait.or(options.wait);
+        options.unattended |= self.unattended;
         options.cancel_on_disconnect = self.cancel_on_disconnect;
         if let Some(path) = &self.known_failures {
             options.known_failures = relaylab_pack::read_known_failures(path)?;
@@ -130,14 +139,20 @@ impl Starting {
         detail: Detail,
     ) -> Result<Option<Report>, Failure> {
         request.among = lab.own_devices();
+        // Its one device has another name in each command, and a rerun must not insist on the old one.
+        if request.among.is_some() && request.rerun_of.is_none() && request.options.spread == Spread::Every {
+            request.options.spread = Spread::Any;
+        }
         if self.detach && request.among.is_some() {
-            return Err(Failure::usage("--detach needs a relay: the embedded lab ends with this command"));
+            return Err(Failure::usage(
+                "--detach needs a relay: the embedded lab and its browser end with this command",
+            ));
         }
         if self.detach && self.watching.reports.are_wanted() {
             return Err(Failure::usage("a detached run has no reports yet; ask `harness watch RUN` for them"));
         }
         // The embedded lab ends such runs itself, and cannot see another process's watchers.
-        request.options.cancel_on_disconnect &= request.among.is_none();
+        request.options.cancel_on_disconnect &= !lab.is_embedded();
         if !request.secrets.is_empty() && !client.is_confidential() {
             return Err(Failure::usage("secrets do not travel over plain HTTP; use the relay's https:// address"));
         }
@@ -157,12 +172,12 @@ impl Starting {
             terminal::note(&format!("Started. Follow it with: harness watch {}", run.id));
             return Ok(None);
         }
-        let view = View { detail, on_interrupt: OnInterrupt::Cancel, harness: lab.command() };
+        let view = View { detail, on_interrupt: OnInterrupt::Cancel, lab };
         self.watching.watch(client, run, view, interrupted).await.map(Some)
     }
 }
 
-async fn upload(client: &Client, bundle: &Bundle) -> Result<(), Failure> {
+pub async fn upload(client: &Client, bundle: &Bundle) -> Result<(), Failure> {
     let mut file = bundle.reader().map_err(Failure::lab)?;
     let body = if bundle.size <= SMALL_BUNDLE_BYTES {
         let mut bytes = Vec::new();

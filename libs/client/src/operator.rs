@@ -50,6 +50,38 @@ impl Client {
         self.json(self.request(Method::GET, &["bundles", &bundle.to_string(), "manifest"])).await
     }
 
+    pub async fn packs(&self) -> Result<Vec<InstalledPack>> {
+        self.json(self.request(Method::GET, &["packs"])).await
+    }
+
+    pub async fn install_pack(&self, installation: &Installation) -> Result<()> {
+        self.json(self.request(Method::POST, &["packs"]).json(installation)).await
+    }
+
+    pub async fn remove_pack(&self, name: &str, version: &str) -> Result<()> {
+        self.json(self.request(Method::DELETE, &["packs", name, version])).await
+    }
+
+    pub async fn approve_pairing(&self, code: &str, approval: &Approval) -> Result<()> {
+        self.json(self.request(Method::POST, &["pairings", code]).json(approval)).await
+    }
+
+    pub async fn invite(&self, invitation: &Invitation) -> Result<()> {
+        self.json(self.request(Method::POST, &["invitations"]).json(invitation)).await
+    }
+
+    pub async fn prompts(&self) -> Result<Vec<Prompt>> {
+        self.json(self.request(Method::GET, &["prompts"])).await
+    }
+
+    pub async fn instructions(&self, prompt: u64) -> Result<Instructions> {
+        self.json(self.request(Method::GET, &["prompts", &prompt.to_string(), "instructions"])).await
+    }
+
+    pub async fn answer(&self, prompt: u64, answer: &NewAnswer) -> Result<()> {
+        self.json(self.request(Method::POST, &["prompts", &prompt.to_string(), "answer"]).json(answer)).await
+    }
+
     pub async fn start_run(&self, run: &NewRun) -> Result<Run> {
         self.json(self.request(Method::POST, &["runs"]).json(run)).await
     }

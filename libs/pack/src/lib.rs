@@ -19,7 +19,7 @@ pub use diagnostic::{Diagnostic, Diagnostics, nearest};
 pub use files::{PackFile, files_under, glob, is_executable};
 pub use known_failures::read_known_failures;
 pub use resolve::check_property_name;
-pub use unpack::{UnpackError, manifest_end, read_manifest, unpack};
+pub use unpack::{UnpackError, index, manifest_end, read_manifest, unpack};
 
 pub const MANIFEST_FILE: &str = "pack.toml";
 

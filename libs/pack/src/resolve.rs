@@ -159,11 +159,18 @@ impl Resolver<'_> {
                 Unit::DEFAULT_SEVERITY
             }
         });
-        let actions = match (&test.script, &test.command) {
-            (Some(script), None) => self.script_actions(test, script, helpers),
-            (None, Some(command)) => vec![(None, Action::Command(self.command(test, command)))],
+        self.refuse_foreign_keys(test);
+        let actions = match (&test.script, &test.command, &test.page) {
+            (Some(script), None, None) => self.script_actions(test, script, helpers),
+            (None, None, Some(page)) => {
+                let pages = self.expand(page).into_iter();
+                pages
+                    .map(|file| (self.suffix(page, file), Action::Page(Page { file: self.files[file].name.clone() })))
+                    .collect()
+            }
+            (None, Some(command), None) => vec![(None, Action::Command(self.command(test, command)))],
             _ => {
-                self.complain(test.name.span(), "a test needs either `script` or `command`, and not both");
+                self.complain(test.name.span(), "a test needs exactly one of `script`, `command` and `page`");
                 Vec::new()
             }
         };
@@ -178,12 +185,33 @@ impl Resolver<'_> {
         actions.into_iter().map(unit).collect()
     }
 
-    fn refuse_keys<const N: usize>(&mut self, needs: &str, keys: [(&str, Option<Range<usize>>); N]) {
-        for (key, span) in keys {
-            if let Some(span) = span {
+    fn refuse_foreign_keys(&mut self, test: &TestToml) {
+        let has_format = test.format.as_ref().is_some_and(|format| *format.get_ref() != Format::ExitCode);
+        let (script, command) = (("script", test.script.is_some()), ("command", test.command.is_some()));
+        let keys = [
+            ("helpers", span(&test.helpers), script),
+            ("memory_mb", span(&test.memory_mb), script),
+            ("format", span(&test.format), command),
+            ("list", span(&test.list), command),
+            ("artifacts", span(&test.artifacts), command),
+            ("reboot", span(&test.reboot), command),
+            ("results", span(&test.results), ("format", has_format)),
+            ("reboot_timeout", span(&test.reboot_timeout), ("reboot", test.reboot.is_some())),
+        ];
+        for (key, span, (needs, has_it)) in keys {
+            if let Some(span) = span.filter(|_| !has_it) {
                 self.complain(span, format!("`{key}` applies only to a test with `{needs}`"));
             }
         }
+    }
+
+    /// What a file that a glob matched adds to its unit's name: its path from the glob's folder, with no extension.
+    fn suffix(&self, written: &Spanned<String>, file: usize) -> Option<String> {
+        let (pattern, name) = (tidy(written.get_ref()), &self.files[file].name);
+        let folder_len = pattern[..pattern.find(GLOB_CHARACTERS)?].rfind('/').map_or(0, |slash| slash + 1);
+        let inner = &name[folder_len..];
+        let stem = [".js", ".html", ".htm"].into_iter().find_map(|extension| inner.strip_suffix(extension));
+        (*name != pattern).then(|| stem.unwrap_or(inner).into())
     }
 
     /// One action for each file; those of a glob come with the file's part of the unit's name.
@@ -193,17 +221,6 @@ impl Resolver<'_> {
         script: &Spanned<String>,
         shared_helpers: &[usize],
     ) -> Vec<(Option<String>, Action)> {
-        self.refuse_keys(
-            "command",
-            [
-                ("format", span(&test.format)),
-                ("results", span(&test.results)),
-                ("list", span(&test.list)),
-                ("artifacts", span(&test.artifacts)),
-                ("reboot", span(&test.reboot)),
-                ("reboot_timeout", span(&test.reboot_timeout)),
-            ],
-        );
         let memory_mb = test.memory_mb.as_ref().map_or(DEFAULT_MEMORY_MB, |memory| *memory.get_ref());
         if !(1..=2048).contains(&memory_mb) {
             self.complain(span(&test.memory_mb).unwrap_or_default(), "memory_mb goes from 1 to 2048");
@@ -212,10 +229,6 @@ impl Resolver<'_> {
         let own_helpers = own_helpers.into_iter().filter(|helper| !shared_helpers.contains(helper));
         let helpers: Vec<_> = shared_helpers.iter().copied().chain(own_helpers).collect();
 
-        let pattern = tidy(script.get_ref());
-        let is_literal = self.find(&pattern).is_some();
-        let fixed = &pattern[..pattern.find(GLOB_CHARACTERS).unwrap_or(0)];
-        let folder_len = fixed.rfind('/').map_or(0, |slash| slash + 1);
         let mut matched = self.scripts(std::slice::from_ref(script));
         if !matched.is_empty() {
             matched.retain(|file| !helpers.contains(file));
@@ -224,10 +237,8 @@ impl Resolver<'_> {
             }
         }
         let action = |file: usize| {
-            let name = &self.files[file].name;
-            let suffix = (!is_literal).then(|| name[folder_len..].strip_suffix(".js").unwrap_or(&name[folder_len..]));
             let files = helpers.iter().chain([&file]).map(|&index| self.files[index].name.clone()).collect();
-            (suffix.map(String::from), Action::Script(Script { files, memory_mb }))
+            (self.suffix(script, file), Action::Script(Script { files, memory_mb }))
         };
         matched.into_iter().map(action).collect()
     }
@@ -266,14 +277,7 @@ impl Resolver<'_> {
     }
 
     fn command(&mut self, test: &TestToml, argv: &Spanned<Argv>) -> Command {
-        self.refuse_keys("script", [("helpers", span(&test.helpers)), ("memory_mb", span(&test.memory_mb))]);
-        if test.reboot.is_none() {
-            self.refuse_keys("reboot", [("reboot_timeout", span(&test.reboot_timeout))]);
-        }
         let format = test.format.as_ref().map(|format| *format.get_ref()).unwrap_or_default();
-        if format == Format::ExitCode {
-            self.refuse_keys("format", [("results", span(&test.results))]);
-        }
         let list = test.list.as_ref().filter(|list| *list.get_ref());
         if let Some(list) = list.filter(|_| !format.can_list() || test.results.is_some()) {
             self.complain(list.span(), r#"`list` needs format = "gtest" or "libtest", read from standard output"#);

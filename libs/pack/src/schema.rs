@@ -53,6 +53,8 @@ pub(crate) struct TestToml {
     pub severity: Option<Spanned<i64>>,
     pub requires: Option<Selector>,
 
+    pub page: Option<Spanned<String>>,
+
     pub script: Option<Spanned<String>>,
     pub helpers: Option<Spanned<Vec<Spanned<String>>>>,
     pub memory_mb: Option<Spanned<u32>>,

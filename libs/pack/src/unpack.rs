@@ -1,7 +1,9 @@
 //! Reads bundles, which may come from anyone who can start a run.
 
+use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::path::{Component, Path};
 
 use relaylab_protocol::{Digest, Hasher, Manifest, check_name, limits};
@@ -60,6 +62,16 @@ fn first_entry(entries: &mut tar::Entries<'_, impl Read>) -> Result<Manifest, Un
             _ => UnpackError::NotABundle(format!("its manifest cannot be read: {error}")),
         }),
     }
+}
+
+/// Where the bytes of each file are in a bundle.
+pub fn index(bundle: impl Read + io::Seek) -> io::Result<HashMap<String, Range<u64>>> {
+    let mut archive = tar::Archive::new(bundle);
+    let place = |entry: tar::Entry<'_, _>| {
+        let start = entry.raw_file_position();
+        (String::from_utf8_lossy(&entry.path_bytes()).into(), start..start.saturating_add(entry.size()))
+    };
+    archive.entries_with_seek()?.take(limits::FILES_PER_BUNDLE + 1).map(|entry| entry.map(place)).collect()
 }
 
 /// Unpacks into an empty folder, with the files for `arch` laid over the rest, and verifies the digest.

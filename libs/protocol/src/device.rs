@@ -15,6 +15,8 @@ words! {
     DeviceKind {
         /// Runs an agent and takes part in ordinary runs.
         Agent = "agent",
+        /// Runs the web agent. It keeps no spool, so it reports each unit's start before running it.
+        Browser = "browser",
         /// Runs an agent that only fills partner roles.
         Partner = "partner",
         /// Has no agent that polls this relay.
@@ -29,6 +31,10 @@ words! {
         Offline = "offline",
         Reserved = "reserved",
         Quarantined = "quarantined",
+        /// A browser whose page is hidden.
+        Asleep = "asleep",
+        /// A browser that a unit has frozen.
+        NeedsRelaunch = "needs_relaunch",
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Digest, Millis, Status, is_default};
+use crate::{Bytes, Digest, Millis, Question, Status, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -16,6 +16,8 @@ pub enum Event {
     Log(Bytes),
     /// A result of the current unit; between units, the failure of a step such as set-up.
     Result(Outcome),
+    /// Asks a tester. The answer comes as mail.
+    Prompt(Question),
     /// The device may now be silent for this long. Any later event ends the suspension.
     Suspended { within: Millis },
     /// The current unit is over.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Bytes, Digest, Event, Measurement, RunEnd, RunId, Status, is_default};
+use crate::{Bytes, Digest, Event, Measurement, Prompt, RunEnd, RunId, Status, is_default};
 
 /// One attempt at one test on one device, as the relay judged it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,6 +85,11 @@ pub enum Entry {
         units: u64,
     },
     Artifact(Artifact),
+    Prompt(Prompt),
+    /// The prompt has been answered, or its test has ended.
+    PromptClosed {
+        prompt: u64,
+    },
     Notice {
         device: Option<String>,
         text: String,

@@ -30,6 +30,8 @@ pub struct Job {
     /// The run's overrides of the pack's properties. Secrets are fetched separately.
     pub properties: Properties,
     pub has_secrets: bool,
+    /// Nobody will answer questions, so tests that ask are skipped.
+    pub unattended: bool,
     pub tasks: Vec<Task>,
     /// Whether to ask for a [`Grant`] when the tasks are done.
     pub open_ended: bool,
@@ -177,6 +179,8 @@ pub struct Mail {
 impl Mail {
     /// The topic that tells an executor to stop.
     pub const CANCEL: &str = "cancel";
+    /// The topic that carries an [`crate::Answer`].
+    pub const ANSWER: &str = "answer";
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

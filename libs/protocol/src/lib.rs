@@ -1,6 +1,7 @@
 //! The vocabulary that the relay, the agents and the harness share. No I/O happens here.
 
 mod bytes;
+mod catalog;
 mod device;
 mod digest;
 mod duration;
@@ -10,7 +11,9 @@ mod filter;
 mod job;
 pub mod limits;
 mod manifest;
+mod pairing;
 mod problem;
+mod prompt;
 mod results_file;
 mod run;
 mod selector;
@@ -18,6 +21,7 @@ mod status;
 mod token;
 
 pub use bytes::{Bytes, CappedLog};
+pub use catalog::*;
 pub use device::*;
 pub use digest::{Digest, Hasher};
 pub use duration::{Millis, ParseDurationError};
@@ -26,7 +30,9 @@ pub use feed::*;
 pub use filter::{Scope, TestFilter, case_matches, name_matches};
 pub use job::*;
 pub use manifest::*;
+pub use pairing::*;
 pub use problem::{Problem, ProblemCode};
+pub use prompt::*;
 pub use results_file::ResultsLine;
 pub use run::*;
 pub use selector::{Selector, SelectorError};

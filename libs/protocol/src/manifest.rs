@@ -66,6 +66,18 @@ impl Manifest {
     /// Its path in a bundle.
     pub const PATH: &str = ".relaylab/manifest.json";
 
+    /// Why `device` must skip the unit, if it must.
+    pub fn obstacle(&self, unit: &Unit, device: &Profile) -> Option<String> {
+        let lacks = |kind: &str| !device.executes.contains(kind);
+        if lacks(unit.kind()) {
+            return Some(format!("the agent of {} cannot execute {} units", device.name, unit.kind()));
+        }
+        if lacks("command") && (self.setup.is_some() || self.teardown.is_some()) {
+            return Some(format!("the agent of {} cannot execute the pack's set-up and tear-down", device.name));
+        }
+        unit.requires.as_ref().filter(|selector| !selector.matches(device)).map(|unmet| format!("requires {unmet}"))
+    }
+
     /// Checks that a run brings exactly the secrets that the pack names, and none of them as a plain property.
     pub fn check_secrets(&self, secrets: &Properties, properties: &Properties) -> Result<(), String> {
         if let Some(name) =
@@ -117,6 +129,7 @@ pub struct Unit {
 pub enum Action {
     Script(Script),
     Command(Command),
+    Page(Page),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,6 +158,13 @@ pub struct Command {
     pub reboot: Option<Reboot>,
 }
 
+/// A page of QUnit, Mocha, Jasmine or testharness.js tests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Page {
+    pub file: String,
+}
+
 /// A command that restarts the device before the unit's own command runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -162,19 +182,12 @@ impl Unit {
         match self.action {
             Action::Script(_) => "script",
             Action::Command(_) => "command",
+            Action::Page(_) => "page",
         }
     }
 
     pub fn is_listed(&self) -> bool {
         matches!(&self.action, Action::Command(command) if command.list)
-    }
-
-    /// Why `device` must skip this unit, if it must.
-    pub fn obstacle(&self, device: &Profile) -> Option<String> {
-        if !device.executes.contains(self.kind()) {
-            return Some(format!("the agent of {} cannot execute {} units", device.name, self.kind()));
-        }
-        self.requires.as_ref().filter(|selector| !selector.matches(device)).map(|unmet| format!("requires {unmet}"))
     }
 
     /// The full name of one of its tests; a result without a case stands for the whole unit.

@@ -17,6 +17,7 @@ words! {
         /// Another agent has started with this device's identity.
         Fenced = "fenced",
         TooLarge = "too_large",
+        TooMany = "too_many",
         /// Nothing was stored; repeat the request later.
         Unavailable = "unavailable",
     }
@@ -31,6 +32,7 @@ impl ProblemCode {
             Self::NotFound => 404,
             Self::Conflict | Self::BundleMissing | Self::Fenced => 409,
             Self::TooLarge => 413,
+            Self::TooMany => 429,
             Self::Unavailable => 503,
         }
     }

@@ -68,6 +68,8 @@ pub struct RunOptions {
     pub known_failures: Vec<KnownFailure>,
     /// How long to wait for a busy or reserved device; an hour by default.
     pub wait: Option<Millis>,
+    /// Skip the tests that ask a tester.
+    pub unattended: bool,
     /// Cancel the run when nobody has read its feed for a while.
     pub cancel_on_disconnect: bool,
 }

@@ -54,7 +54,8 @@ impl Ledger {
             Entry::Advanced { units } => self.units_done += units,
             Entry::Artifact(artifact) => self.artifacts.push(artifact),
             Entry::Notice { device, text } => self.notices.push(Notice { device, text }),
-            Entry::Claimed { .. } | Entry::Output { .. } | Entry::Evidence { .. } => {}
+            Entry::Claimed { .. } | Entry::Prompt(_) | Entry::PromptClosed { .. } => {}
+            Entry::Output { .. } | Entry::Evidence { .. } => {}
         }
     }
 

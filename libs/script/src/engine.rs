@@ -131,7 +131,7 @@ impl<'js> Engine<'_, 'js> {
                 }
                 (Some(stop), _) => return self.abort(&stop),
                 (None, Err(Escaped(thrown))) => return host.abort(Status::Failed, self.describe_escape(&thrown)),
-                (None, Ok(())) => self.wait_for_timer(),
+                (None, Ok(())) => self.wait(),
             };
         }
     }
@@ -177,9 +177,14 @@ impl<'js> Engine<'_, 'js> {
         Ok(())
     }
 
-    fn wait_for_timer(&self) -> Result<(), Escaped<'js>> {
+    fn wait(&self) -> Result<(), Escaped<'js>> {
         let host = &self.watch.host;
-        let Some((due, id)) = host.next_timer() else {
+        if let Some(answer) = host.is_asking.get().then(|| host.observer.answer()).flatten() {
+            host.is_asking.set(false);
+            return self.call("answer", (answer.verdict.as_str(), answer.message));
+        }
+        // While a tester is asked, the wait may last as long as the unit does.
+        let Some((due, id)) = host.next_timer().or(host.is_asking.get().then_some((self.watch.deadline, 0))) else {
             return self
                 .call("interrupt", ("it never ended: it waits for a promise or done(), and nothing is pending",));
         };
@@ -197,6 +202,9 @@ impl<'js> Engine<'_, 'js> {
         let timeout = Millis(self.unit.timeout.as_millis() as u64);
         match stop {
             Stop::Cancelled => host.abort(Status::NotRun, "cancelled".into()),
+            _ if host.is_asking.get() => {
+                host.abort(Status::NotRun, format!("nobody answered: timed out after {timeout}"))
+            }
             _ if host.next_timer().is_some() => {
                 host.abort(Status::Failed, format!("timed out after {timeout}, with a timer still pending"));
             }

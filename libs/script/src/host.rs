@@ -17,13 +17,14 @@ const MOST_TIMERS: usize = 100_000;
 const MOST_UNIT_FAILURES: u32 = 20;
 
 pub(crate) struct Host {
-    observer: Rc<dyn Observer>,
+    pub observer: Rc<dyn Observer>,
     names: RefCell<Vec<String>>,
     current: RefCell<Option<RunningTest>>,
     timers: RefCell<Timers>,
     unit_failures: Cell<u32>,
     /// When the running test's own time-out ends, and how long it is.
     pub test_deadline: Cell<Option<(Instant, Duration)>>,
+    pub is_asking: Cell<bool>,
     pub done: Cell<bool>,
 }
 
@@ -63,6 +64,7 @@ impl Host {
             timers: RefCell::default(),
             unit_failures: Cell::new(0),
             test_deadline: Cell::new(None),
+            is_asking: Cell::new(false),
             done: Cell::new(false),
         })
     }
@@ -77,6 +79,8 @@ impl Host {
             }};
         }
         object.set("properties", unit.properties.clone())?;
+        object.set("facts", ctx.json_parse(serde_json::json!(unit.facts).to_string())?)?;
+        method!("ask", host, move |text: Text, page: Text| host.ask(text.0, page.0));
         method!("plan", host, move |names: Vec<Text>| host.plan(names));
         method!("begin", host, move |index: usize, timeout_ms: f64| host.begin(index, timeout_ms));
         method!("end", host, move |status: String, message: Text| {
@@ -119,6 +123,7 @@ impl Host {
 
     fn end(&self, status: Status, message: String) {
         self.test_deadline.set(None);
+        self.is_asking.set(false);
         let Some(mut test) = self.current.take() else { return };
         self.observer.report(Report::Result(Outcome {
             message: Some(message).filter(|message| !message.is_empty()),
@@ -138,6 +143,13 @@ impl Host {
         if self.unit_failures.replace(self.unit_failures.get().saturating_add(1)) < MOST_UNIT_FAILURES {
             self.observer.report(Report::Result(Outcome::of_unit(status, message)));
         }
+    }
+
+    fn ask(&self, text: String, page: String) -> bool {
+        let [text, page] = [text, page].map(|text| Some(text).filter(|text| !text.is_empty()));
+        let current = self.current.borrow();
+        self.is_asking.set(current.as_ref().is_some_and(|test| self.observer.ask(&test.name, text, page)));
+        self.is_asking.get()
     }
 
     fn log(&self, mut text: String) {

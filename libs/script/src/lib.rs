@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use relaylab_protocol::{Outcome, Properties};
+use relaylab_protocol::{Answer, Facts, Outcome, Properties};
 
 pub use engine::run;
 pub use syntax::{SyntaxChecker, SyntaxError};
@@ -23,6 +23,7 @@ pub struct ScriptUnit<'a> {
     /// Evaluated in order, in one global scope.
     pub files: &'a [String],
     pub properties: &'a Properties,
+    pub facts: &'a Facts,
     pub timeout: Duration,
     pub memory_bytes: usize,
     pub cancelled: Arc<AtomicBool>,
@@ -43,4 +44,8 @@ pub trait Observer {
     /// Masks secrets in a log before it is capped, as a cut could leave half of one.
     fn conceal(&self, text: &mut String);
     fn report(&self, report: Report);
+    /// Puts a question of `test` to a tester. Answers `false` if the run is unattended.
+    fn ask(&self, test: &str, text: Option<String>, page: Option<String>) -> bool;
+    /// The answer to the last question, once it has come.
+    fn answer(&self) -> Option<Answer>;
 }

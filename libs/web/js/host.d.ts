@@ -1,16 +1,19 @@
 /** What an agent provides to the test runtime. */
 interface Host {
   properties: Record<string, string>;
+  facts: Record<string, string | number | boolean>;
   /** Announces the registered tests; answers with the indices of those to run. */
   plan(names: string[]): number[];
   /** A test starts. After `timeoutMs` (0: never) the host calls `Suite.interrupt`. */
   begin(index: number, timeoutMs: number): void;
-  end(status: "passed" | "failed" | "skipped", message: string): void;
+  end(status: "passed" | "failed" | "skipped" | "not_run", message: string): void;
   /** Something outside any test went wrong. */
   failUnit(message: string): void;
   log(text: string): void;
   measure(name: string, value: number, unit: string): void;
   readText(path: string): string;
+  /** Puts a question to a tester, for `Suite.answer`. Either text may be empty. False: the run is unattended. */
+  ask(text: string, page: string): boolean;
   /** After `ms` the host calls `Suite.fire(id)`. */
   setTimer(id: number, ms: number): void;
   clearTimer(id: number): void;
@@ -23,11 +26,15 @@ interface Suite {
   /** Call once the unit's files have been evaluated. */
   run(): void;
   fire(id: number): void;
-  /** Fails the test or hook that is running, and goes on. */
+  /** Answers the question that was asked last. */
+  answer(verdict: "passed" | "failed" | "skipped", message: string): void;
+  /** Fails the test or hook that is running, and goes on. One that waits for a tester ends as not run. */
   interrupt(message: string): void;
   /** Reports an exception or rejection that nothing handled. */
   uncaught(label: string, error: unknown): void;
 }
+
+type MakePromise = (start: (resolve: (value?: unknown) => void, reject: (error: unknown) => void) => void) => any;
 
 interface Timers {
   fire(id: number): void;
@@ -40,6 +47,7 @@ declare var Relaylab: {
   format(values: ArrayLike<unknown>): string;
   describeError(error: unknown): string;
   assert: Function;
+  promiseFor(global: any, onUnhandled: (error: unknown) => void): MakePromise;
   installTimers(global: any, host: Host, guard: (callback: () => void) => () => void): Timers;
   install(global: any, host: Host): Suite;
 };

@@ -4,7 +4,7 @@ Relaylab.install = function (global, host) {
 
   /**
    * @typedef {{name: string, body: Function, timeout: number, skip: string | null}} Test
-   * @typedef {{name: string, isTest: boolean, failure: string | null, skip: string | null, over: boolean, t?: object}} Scope
+   * @typedef {{name: string, isTest: boolean, failure: string | null, skip: string | null, over: boolean, t?: object, judged?: string, unanswered?: string}} Scope
    *   A test with its beforeEach and afterEach hooks, or the unit's before or after hooks.
    * @typedef {{scope: Scope, body: Function, always: boolean}} Step
    */
@@ -22,6 +22,14 @@ Relaylab.install = function (global, host) {
   /** @type {Step | null} */
   var running = null;
   var advancing = false;
+  /** The question that a tester has yet to answer.
+   * @type {{scope: Scope, resolve: () => void} | null} */
+  var question = null;
+  /** @type {Step | null} */
+  var waitForAnswer = null;
+  var makePromise = Relaylab.promiseFor(global, function (error) {
+    host.failUnit("unhandled rejection: " + describeError(error));
+  });
 
   /** @param {Scope | null} scope @param {unknown} error */
   function blame(scope, error) {
@@ -95,6 +103,46 @@ Relaylab.install = function (global, host) {
     host.log(Relaylab.format(arguments) + "\n");
   }
 
+  /** @param {Scope} scope @param {unknown} reason */
+  function skip(scope, reason) {
+    scope.skip = reason === undefined ? "skipped" : String(reason);
+    throw SKIP_SIGNAL;
+  }
+
+  /** @param {Scope} scope @param {any} what @param {unknown} [text] */
+  function ask(scope, what, text) {
+    if (!scope.isTest || scope.over) throw new Error("t.ask() works only while its test runs");
+    if (question) throw new Error("t.ask() was called before the last question was answered; wait for its promise");
+    if (typeof what !== "string" || !what) throw new TypeError("t.ask() needs a question, or the path of an .html file");
+    var page = /^[^?]*\.html?$/.test(what) ? what : "";
+    // A wrong path should fail here, not in front of the tester.
+    if (page) host.readText(page);
+    if (!host.ask(page ? String(text || "") : what, page)) skip(scope, "it needs a tester, and the run is unattended");
+    return makePromise(function (resolve) {
+      question = { scope: scope, resolve: resolve };
+    });
+  }
+
+  // A test that does not return the question's promise still waits for the answer.
+  function awaitAnswer() {
+    if (!question || question.scope.failure !== null) return;
+    agenda.push(awaitAnswer);
+    running = waitForAnswer = { scope: question.scope, body: awaitAnswer, always: false };
+  }
+
+  /** @type {Suite["answer"]} */
+  function answer(verdict, message) {
+    var asked = question;
+    if (!asked) return;
+    question = null;
+    host.log(message + "\n");
+    asked.scope.judged = message;
+    if (verdict === "failed" && asked.scope.failure === null) asked.scope.failure = message;
+    if (verdict === "skipped") asked.scope.skip = message;
+    if (verdict === "passed") asked.resolve();
+    if (running && (verdict !== "passed" || running === waitForAnswer)) global.setTimeout(settle.bind(null, running), 0);
+  }
+
   /** @param {string} name @param {boolean} isTest @returns {Scope} */
   function openScope(name, isTest) {
     /** @type {Scope} */
@@ -102,12 +150,11 @@ Relaylab.install = function (global, host) {
     scope.t = {
       name: name,
       properties: host.properties,
+      facts: host.facts,
       log: log,
       readText: host.readText,
-      skip: function (/** @type {unknown} */ reason) {
-        scope.skip = reason === undefined ? "skipped" : String(reason);
-        throw SKIP_SIGNAL;
-      },
+      skip: skip.bind(null, scope),
+      ask: ask.bind(null, scope),
       measure: function (/** @type {unknown} */ label, /** @type {unknown} */ value, /** @type {unknown} */ unit) {
         if (!scope.isTest || scope.over) throw new Error("t.measure() works only while its test runs");
         if (typeof value !== "number" || !isFinite(value)) {
@@ -128,12 +175,15 @@ Relaylab.install = function (global, host) {
     host.begin(index, test.timeout);
     agenda.push(function () {
       scope.over = true;
+      if (question) scope.unanswered = "its question was not answered";
+      question = null;
       if (scope.failure !== null) host.end("failed", scope.failure);
-      else host.end(scope.skip === null ? "passed" : "skipped", scope.skip || "");
+      else if (scope.unanswered) host.end("not_run", scope.unanswered);
+      else host.end(scope.skip === null ? "passed" : "skipped", scope.skip || scope.judged || "");
     });
     if (scope.skip !== null || scope.failure !== null) return;
     schedule(scope, hooks.afterEach, true);
-    agenda.push({ scope: scope, body: test.body, always: false });
+    agenda.push(awaitAnswer, { scope: scope, body: test.body, always: false });
     schedule(scope, hooks.beforeEach, false);
   }
 
@@ -220,9 +270,12 @@ Relaylab.install = function (global, host) {
   return {
     run: run,
     fire: timers.fire,
+    answer: answer,
     interrupt: function (message) {
       if (!running) host.failUnit(message);
+      else if (question) question.scope.unanswered = "nobody answered: " + message;
       else if (running.scope.failure === null) running.scope.failure = message;
+      question = null;
       running = null;
       advance();
     },

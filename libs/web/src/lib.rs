@@ -6,6 +6,7 @@ pub const TEST_RUNTIME: &str = concat!(
     "var Relaylab = {};\n",
     include_str!("../js/inspect.js"),
     include_str!("../js/assert.js"),
+    include_str!("../js/promise.js"),
     include_str!("../js/timers.js"),
     include_str!("../js/suite.js"),
 );

@@ -192,6 +192,10 @@ impl Executor<'_> {
         let command = match &run.unit.action {
             Action::Script(script) => return script::run(run, script),
             Action::Command(command) => command,
+            Action::Page(_) => {
+                run.recorder.result(Outcome::of_unit(Status::Error, "only a browser can execute a page"));
+                return false;
+            }
         };
         if rebooted.is_some() {
             self.spool.note(&Note::Resumed { boot: self.boot.clone() });

@@ -86,6 +86,18 @@ impl Recorder {
         cases.chunks(CASES_PER_PLAN).for_each(|cases| self.spool.event(Event::Plan { cases: cases.to_vec() }));
     }
 
+    /// Answers with the question's key, or `None` if the run is unattended.
+    pub fn ask(&self, case: &str, mut text: Option<String>, page: Option<String>) -> Option<String> {
+        let (key, mut case) = (uuid::Uuid::new_v4().to_string(), case.to_owned());
+        self.clean(&mut case, limits::NAME_BYTES);
+        text.iter_mut().for_each(|text| self.clean(text, limits::MESSAGE_BYTES));
+        (!self.spool.job.unattended).then(|| {
+            self.spool.event(Event::Prompt(Question { key: key.clone(), case: Some(case), text, page }));
+            self.spool.hurry();
+            key
+        })
+    }
+
     pub fn results(&self) -> u64 {
         self.results.get()
     }

@@ -6,7 +6,7 @@ use relaylab_protocol::{Enrolment, Hello, Job, Wait};
 use super::auth::{Agent, Device, Enroller};
 use super::extract::{JsonBody, Query};
 use super::{Result, State, wait_deadline};
-use crate::store::{Claim, Enroll, Greet, ReportClone};
+use crate::store::{Claim, Enroll, FallAsleep, Greet, ReportClone};
 use crate::wakeups::Topic;
 
 /// Adds a device under a name that is not taken.
@@ -32,6 +32,12 @@ pub(super) async fn open_session(device: Device, app: State, JsonBody(hello): Js
 #[utoipa::path(post, path = "/api/v1/agent/clone", responses((status = 200)))]
 pub(super) async fn report_clone(device: Device, app: State) -> Result<Json<()>> {
     Ok(Json(app.store.write(ReportClone(device.id)).await?))
+}
+
+/// Says that a browser's page is hidden. It takes no job until its next session.
+#[utoipa::path(post, path = "/api/v1/agent/sleep", responses((status = 200)))]
+pub(super) async fn fall_asleep(agent: Agent, app: State) -> Result<Json<()>> {
+    Ok(Json(app.store.write(FallAsleep { device: agent.device, session: agent.session }).await?))
 }
 
 /// Waits for a job.

@@ -12,9 +12,11 @@ use relaylab_protocol::ProblemCode::{Forbidden, Invalid, Unauthenticated};
 use relaylab_protocol::{Digest, Role, SESSION_HEADER, Token};
 use uuid::Uuid;
 
+use super::device_web::DeviceWeb;
 use super::{ApiError, App, Result};
 use crate::presence::{Visit, Visitor};
 use crate::store::{Caller, Executor};
+use axum::http::HeaderMap;
 
 /// How long a token that another relay revoked may go on working here.
 const CACHE_LIFE: Duration = Duration::from_secs(5);
@@ -53,14 +55,17 @@ impl Callers {
     }
 }
 
+/// The hash of the request's token.
+pub(super) fn bearer(headers: &HeaderMap) -> Result<Digest> {
+    let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    match header {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(Token::from(token).hash()),
+        _ => Err(Unauthenticated.because("this request needs a token: send `Authorization: Bearer TOKEN`").into()),
+    }
+}
+
 async fn authenticate(parts: &Parts, app: &App, roles: &[Role]) -> Result<Caller> {
-    let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let Some((_, token)) =
-        header.and_then(|value| value.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-    else {
-        return Err(Unauthenticated.because("this request needs a token: send `Authorization: Bearer TOKEN`").into());
-    };
-    let hash = Token::from(token).hash();
+    let hash = bearer(&parts.headers)?;
     let caller = match app.callers.recall(hash) {
         Some(caller) => caller,
         None => {
@@ -71,6 +76,9 @@ async fn authenticate(parts: &Parts, app: &App, roles: &[Role]) -> Result<Caller
             caller
         }
     };
+    if caller.role != Role::Device && parts.extensions.get::<DeviceWeb>().is_some() {
+        return Err(Unauthenticated.because("only a device's token works on this listener").into());
+    }
     if !roles.contains(&caller.role) {
         let needed = roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(" or ");
         let Caller { name, role, .. } = caller;

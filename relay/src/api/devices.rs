@@ -26,10 +26,10 @@ pub(super) async fn change_device(
     Ok(Json(app.store.write(ChangeDevice { name, change, by: caller.name }).await?))
 }
 
-/// Removes a device and revokes its token. Its results stay.
+/// Removes a device and revokes its token. Its results stay. A tester can remove only their own temporary browser.
 #[utoipa::path(delete, path = "/api/v1/devices/{name}", params(("name" = String, Path)), responses((status = 200)))]
-pub(super) async fn remove_device(_: Admin, app: State, Path(name): Path<String>) -> Result<Json<()>> {
-    app.store.write(RemoveDevice(name)).await?;
+pub(super) async fn remove_device(Tester(caller): Tester, app: State, Path(name): Path<String>) -> Result<Json<()>> {
+    app.store.write(RemoveDevice { name, by: Some(caller) }).await?;
     app.callers.forget();
     Ok(Json(()))
 }

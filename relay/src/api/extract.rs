@@ -31,7 +31,7 @@ impl LimitedBody {
     fn check(&self, size: u64) -> Result<()> {
         match size <= self.limit {
             true => Ok(()),
-            false => Err(TooLarge.because(format!("this request can have at most {} MiB", self.limit >> 20)).into()),
+            false => Err(TooLarge.because(format!("this request can have at most {} bytes", self.limit)).into()),
         }
     }
 
@@ -42,6 +42,11 @@ impl LimitedBody {
             next.transpose().map_err(|error| Invalid.because(format!("the request's body broke off: {error}")))?;
         self.read += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
         self.check(self.read).map(|()| chunk)
+    }
+
+    pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
+        let parsed = serde_json::from_slice(&self.collect().await?);
+        parsed.map_err(|error| Invalid.because(format!("bad request body: {error}")).into())
     }
 
     pub async fn collect(mut self) -> Result<Vec<u8>> {
@@ -59,10 +64,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let json = LimitedBody::new(request.into_body(), limits::REQUEST_BYTES as u64)?.collect().await?;
-        serde_json::from_slice(&json)
-            .map(Self)
-            .map_err(|error| Invalid.because(format!("bad request body: {error}")).into())
+        LimitedBody::new(request.into_body(), limits::REQUEST_BYTES as u64)?.json().await.map(Self)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Bundles and artifacts on their way in and out. Both stream, so their size costs no memory.
 
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::sync::Arc;
 
 use axum::Json;
@@ -16,7 +17,7 @@ use super::auth::{Participant, Reader, Tester, Viewer};
 use super::extract::{LimitedBody, Path, Query};
 use super::{ApiError, App, Result, State};
 use crate::blobs::{Shelf, Upload};
-use crate::store::{AddArtifact, AddBundle};
+use crate::store::{AddArtifact, AddBundle, Caller};
 
 /// Tar headers and padding, on top of the files themselves.
 const ARCHIVE_OVERHEAD: u64 = 1 << 30;
@@ -52,18 +53,19 @@ pub(super) async fn download_bundle(
     Path(digest): Path<Digest>,
     headers: HeaderMap,
 ) -> Result<Response> {
-    if let Some(device) = caller.device
-        && !app.store.device_needs_bundle(device, digest).await?
-    {
-        return Err(Forbidden.because(format!("{} holds no job for this bundle", caller.name)).into());
-    }
-    send(&app, Shelf::Bundles, digest, &headers).await
+    check_access(&app, &caller, digest).await?;
+    send_as_download(&app, Shelf::Bundles, digest, &headers).await
 }
 
 /// Shows a bundle's units and properties.
 #[utoipa::path(get, path = "/api/v1/bundles/{digest}/manifest", params(("digest" = String, Path)),
     responses((status = 200, body = Manifest)))]
-pub(super) async fn show_manifest(_: Viewer, app: State, Path(digest): Path<Digest>) -> Result<Json<Arc<Manifest>>> {
+pub(super) async fn show_manifest(
+    Reader(caller): Reader,
+    app: State,
+    Path(digest): Path<Digest>,
+) -> Result<Json<Arc<Manifest>>> {
+    check_access(&app, &caller, digest).await?;
     Ok(Json(app.store.manifest(digest).await?))
 }
 
@@ -93,7 +95,7 @@ pub(super) async fn download_artifact(
     Path(digest): Path<Digest>,
     headers: HeaderMap,
 ) -> Result<Response> {
-    send(&app, Shelf::Artifacts, digest, &headers).await
+    send_as_download(&app, Shelf::Artifacts, digest, &headers).await
 }
 
 /// Answers with the blob's size once it is durable.
@@ -108,31 +110,52 @@ async fn receive(mut body: LimitedBody, mut upload: Upload) -> Result<u64> {
     }
 }
 
-async fn send(app: &App, shelf: Shelf, digest: Digest, headers: &HeaderMap) -> Result<Response> {
+/// A pack's or a device's content must never be shown as a page of this origin.
+async fn send_as_download(app: &App, shelf: Shelf, digest: Digest, headers: &HeaderMap) -> Result<Response> {
+    let about = [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment")];
+    Ok((about, send(app, shelf, digest, None, headers).await?).into_response())
+}
+
+/// Sends a blob, or the file at `span` inside it, honouring the request's Range.
+pub(super) async fn send(
+    app: &App,
+    shelf: Shelf,
+    digest: Digest,
+    mut span: Option<Range<u64>>,
+    headers: &HeaderMap,
+) -> Result<Response> {
     let missing = |error: std::io::Error| match error.kind() {
         ErrorKind::NotFound => ApiError::from(NotFound.because(format!("the relay has no file {digest}"))),
         _ => error.into(),
     };
     // HTTP lets a server ignore a Range that it cannot parse, or that has several parts.
     let asked = headers.get(RANGE).and_then(|range| http_range_header::parse_range_header(range.to_str().ok()?).ok());
-    let mut part = None;
+    let mut content_range = None;
     if let Some(asked) = asked.filter(|asked| asked.ranges.len() == 1) {
-        let size = app.blobs.size(shelf, digest).await.map_err(missing)?;
-        let Some(range) =
-            asked.validate(size).ok().and_then(|mut ranges| ranges.pop()).filter(|range| *range.start() < size)
-        else {
-            return Ok(
-                (StatusCode::RANGE_NOT_SATISFIABLE, [(CONTENT_RANGE, format!("bytes */{size}"))]).into_response()
-            );
+        let (start, size) = match &span {
+            Some(span) => (span.start, span.end - span.start),
+            None => (0, app.blobs.size(shelf, digest).await.map_err(missing)?),
         };
-        part = Some((*range.start()..range.end() + 1, format!("bytes {}-{}/{size}", range.start(), range.end())));
+        let part = asked.validate(size).ok().and_then(|mut ranges| ranges.pop()).filter(|part| *part.start() < size);
+        let Some((first, last)) = part.map(|part| part.into_inner()) else {
+            let whole = [(CONTENT_RANGE, format!("bytes */{size}"))];
+            return Ok((StatusCode::RANGE_NOT_SATISFIABLE, whole).into_response());
+        };
+        span = Some(start + first..start + last + 1);
+        content_range = Some([(CONTENT_RANGE, format!("bytes {first}-{last}/{size}"))]);
     }
-    let (range, content_range) = part.unzip();
-    let (length, stream) = app.blobs.read(shelf, digest, range).await.map_err(missing)?;
+    let (length, stream) = app.blobs.read(shelf, digest, span).await.map_err(missing)?;
     let status = if content_range.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
-    // A pack's or a device's content must never be shown as a page of this origin.
-    let fixed =
-        [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment"), (ACCEPT_RANGES, "bytes")];
-    let content_range = content_range.map(|range| [(CONTENT_RANGE, range)]);
-    Ok((status, fixed, [(CONTENT_LENGTH, length)], content_range, Body::from_stream(stream)).into_response())
+    let about = [(ACCEPT_RANGES, "bytes".into()), (CONTENT_LENGTH, length.to_string())];
+    Ok((status, about, content_range, Body::from_stream(stream)).into_response())
+}
+
+/// A device may read only the bundle of its job.
+async fn check_access(app: &App, caller: &Caller, digest: Digest) -> Result<()> {
+    match caller.device {
+        Some(device) if !app.store.device_needs_bundle(device, digest).await? => {
+            Err(Forbidden.because(format!("{} holds no job for this bundle", caller.name)).into())
+        }
+        _ => Ok(()),
+    }
 }

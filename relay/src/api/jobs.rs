@@ -58,7 +58,7 @@ pub(super) async fn show_secrets(
 #[utoipa::path(get, path = "/api/v1/jobs/{job}/mail", params(("job" = Uuid, Path), MailQuery),
     responses((status = 200, body = Mailbox)))]
 pub(super) async fn read_mail(
-    agent: Agent,
+    mut agent: Agent,
     app: State,
     Path(job): Path<Uuid>,
     Query(query): Query<MailQuery>,
@@ -68,7 +68,9 @@ pub(super) async fn read_mail(
     let mut subscription = app.store.shared.wakeups.subscribe(Topic::Job(job));
     loop {
         let mailbox = app.store.mail(job, agent.device, agent.session, query.after).await?;
+        agent.visit.is_waiting = true;
         if mailbox.closed || !mailbox.mail.is_empty() || !app.woken_before(deadline, &mut subscription).await {
+            agent.visit.is_waiting = false;
             return Ok(Json(mailbox));
         }
     }

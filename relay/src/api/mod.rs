@@ -3,12 +3,16 @@
 mod access;
 mod agent;
 mod auth;
+mod catalog;
 mod dashboard;
+pub(crate) mod device_web;
 mod devices;
 mod error;
 mod extract;
 mod files;
 mod jobs;
+mod pairing;
+mod prompts;
 mod runs;
 
 use std::sync::Arc;
@@ -33,12 +37,15 @@ pub(crate) use auth::Callers;
 use error::ApiError;
 
 use crate::blobs::Blobs;
+use crate::bundle_files::BundleFiles;
 use crate::listener::Endpoint;
+use crate::rate_limit::RateLimit;
 use crate::store::Store;
 use crate::vault::Vault;
 use crate::wakeups::Subscription;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const RECHECK: Duration = Duration::from_millis(500);
 
 type State = axum::extract::State<Arc<App>>;
 type Result<T, E = ApiError> = std::result::Result<T, E>;
@@ -47,6 +54,13 @@ pub(crate) struct App {
     pub store: Store,
     pub blobs: Blobs,
     pub vault: Vault,
+    pub bundle_files: BundleFiles,
+    /// New pairing codes and failed enrolments, by address.
+    pub join_attempts: RateLimit,
+    /// Wrong pairing codes, by token.
+    pub code_guesses: RateLimit,
+    /// Other processes write to the same database, and cannot wake this one's requests.
+    pub shares_database: bool,
     pub callers: Callers,
     /// Bytes of event batches that may wait for the writer.
     pub intake_budget: Semaphore,
@@ -71,10 +85,12 @@ fn wait_deadline(wait_ms: u64) -> Instant {
 }
 
 impl App {
-    /// Answers `true` when woken, and `false` when the wait is over or the relay is stopping.
+    /// Answers `true` when it is worth looking again, and `false` when the wait is over or the relay is stopping.
     async fn woken_before(&self, deadline: Instant, subscription: &mut Subscription<'_>) -> bool {
-        let woken = tokio::time::timeout_at(deadline, subscription.woken());
-        Instant::now() < deadline && matches!(self.stopping.run_until_cancelled(woken).await, Some(Ok(())))
+        let now = Instant::now();
+        let look_again = if self.shares_database { deadline.min(now + RECHECK) } else { deadline };
+        let woken = self.stopping.run_until_cancelled(tokio::time::timeout_at(look_again, subscription.woken()));
+        now < deadline && woken.await.is_some_and(|woken| woken.is_ok() || look_again < deadline)
     }
 }
 
@@ -112,6 +128,15 @@ api_routes! {
     "/api/v1/runs/{run}/results": get runs::list_results;
     "/api/v1/history": get runs::show_history;
     "/api/v1/imports": post runs::start_import;
+    "/api/v1/packs": get catalog::list_packs, post catalog::install_pack;
+    "/api/v1/packs/{name}/{version}": delete catalog::remove_pack;
+    "/api/v1/prompts": get prompts::list_prompts;
+    "/api/v1/prompts/{id}/instructions": get prompts::show_instructions;
+    "/api/v1/prompts/{id}/answer": post prompts::answer_prompt;
+    "/api/v1/pairings": get pairing::list_pairings;
+    "/api/v1/pairings/{code}": post pairing::approve_pairing;
+    "/api/v1/invitations": post pairing::invite_browser;
+    "/api/v1/agent/sleep": post agent::fall_asleep;
     "/api/v1/enroll": post agent::enroll_device;
     "/api/v1/agent/hello": post agent::open_session;
     "/api/v1/agent/clone": post agent::report_clone;
@@ -124,20 +149,23 @@ api_routes! {
 }
 
 pub(crate) fn router(app: Arc<App>) -> Router {
-    routes()
-        .merge(dashboard::routes())
+    let document = get(async |_: auth::Viewer| raw_json(openapi()));
+    complete(routes().merge(dashboard::routes()).route("/api/v1/openapi.json", document)).with_state(app)
+}
+
+/// Adds what both listeners have.
+fn complete(routes: Router<Arc<App>>) -> Router<Arc<App>> {
+    routes
         .route("/healthz", get(async || "ok\n"))
-        .route("/api/v1/openapi.json", get(async |_: auth::Viewer| raw_json(openapi())))
         .fallback(async |uri: Uri| {
             let message = format!("the relay has nothing at {}; check the address and its path prefix", uri.path());
             ApiError::from(ProblemCode::NotFound.because(message))
         })
         .layer(axum::middleware::map_response(async |mut response: Response| {
             response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            response.headers_mut().entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
             response
         }))
-        .with_state(app)
 }
 
 fn raw_json(json: String) -> Response {

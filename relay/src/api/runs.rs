@@ -1,11 +1,8 @@
 //! Starting, following and looking up runs.
 
-use std::time::Duration;
-
 use axum::Json;
 use axum::response::Response;
 use relaylab_protocol::*;
-use tokio::time::Instant;
 
 use super::auth::{Tester, Viewer};
 use super::extract::{JsonBody, Path, Query};
@@ -13,9 +10,6 @@ use super::{Result, State, raw_json, wait_deadline};
 use crate::presence::Visitor;
 use crate::store::{CancelRun, StartImport, StartRun};
 use crate::wakeups::Topic;
-
-/// Another process on the same database cannot wake this one's watchers, so they look again this often.
-const RECHECK: Duration = Duration::from_secs(1);
 
 /// Stores a run's plan and queues its work.
 #[utoipa::path(post, path = "/api/v1/runs", request_body = NewRun, responses((status = 200, body = Run)))]
@@ -77,10 +71,9 @@ pub(super) async fn read_feed(
     let mut subscription = app.store.shared.wakeups.subscribe(Topic::Run(run));
     loop {
         let page = app.store.feed(run, &query).await?;
-        if page.has_news || Instant::now() >= deadline || app.stopping.is_cancelled() {
+        if page.has_news || !app.woken_before(deadline, &mut subscription).await {
             return Ok(raw_json(page.json));
         }
-        app.woken_before(deadline.min(Instant::now() + RECHECK), &mut subscription).await;
     }
 }
 

@@ -65,6 +65,16 @@ impl Store {
         self.read().await?.has_bundle(digest).await
     }
 
+    /// The bundle of a job that a browser holds.
+    pub async fn bundle_of_browser_job(&self, job: uuid::Uuid) -> Result<Digest> {
+        let query = "SELECT r.bundle FROM allocations a JOIN devices d ON d.id = a.device_id JOIN jobs j ON j.id = a.job_id \
+                     JOIN runs r ON r.id = j.run_id WHERE a.job_id = $1 AND d.kind = 'browser' LIMIT 1";
+        match self.read().await?.optional::<(String,)>(query, args![job.to_string()]).await? {
+            Some((bundle,)) => super::sql::parse(&bundle),
+            None => refuse(ProblemCode::NotFound, format!("no browser holds job {job}")),
+        }
+    }
+
     /// Whether the job that holds `device` is for this bundle.
     pub async fn device_needs_bundle(&self, device: i64, digest: Digest) -> Result<bool> {
         let query = "SELECT r.id FROM allocations a JOIN jobs j ON j.id = a.job_id JOIN runs r ON r.id = j.run_id \

@@ -8,7 +8,7 @@ use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
 use super::job::OpenJob;
-use super::sql::{Args, Sql, args, from_json, parse, timestamp, to_json};
+use super::sql::{Args, Columns, Sql, args, from_json, parse, timestamp, to_json};
 use super::writer::Tx;
 use super::{Caller, Operation, Result, Store, queue, refuse, tokens};
 use crate::presence::{Sighting, now_ms};
@@ -33,43 +33,44 @@ pub(super) struct DeviceRow {
     pub sighting: Sighting,
     /// The job that holds it, and that job's run.
     pub job: Option<(Uuid, RunId)>,
+    /// Why a browser takes no job until its next session.
+    pub absence: Option<DeviceState>,
+    pub temporary_for: Option<String>,
 }
-
-type Text = Option<String>;
-type Columns =
-    (i64, String, String, String, i64, i64, Text, Text, Text, Text, Text, i64, Option<i64>, Text, Option<i64>);
 
 impl Sql {
     pub(super) async fn devices_where(&mut self, condition: &'static str, values: Args) -> Result<Vec<DeviceRow>> {
         let query = format!(
             "SELECT d.id, d.kind, d.profile, d.tag_edits, d.trusted, d.confidential, d.session, d.previous_session, \
-             d.quarantine, d.warning, d.reserved_by, d.reserved_until, d.last_seen, j.id, j.run_id \
+             d.quarantine, d.warning, d.reserved_by, d.reserved_until, d.last_seen, j.id, j.run_id, d.absence, \
+             d.temporary_for \
              FROM devices d LEFT JOIN allocations a ON a.device_id = d.id LEFT JOIN jobs j ON j.id = a.job_id \
              WHERE {condition} ORDER BY d.name"
         );
         let rows: Vec<Columns> = self.all(AssertSqlSafe(query), values).await?;
         let now = now_ms();
-        let device = |columns: Columns| {
-            let (id, kind, profile, edits, trusted, confidential, session, previous_session, ..) = columns;
-            let (.., quarantine, warning, reserved_by, reserved_until, last_seen, job, run) = columns;
-            let tag_edits: BTreeMap<String, bool> = from_json(&edits)?;
-            let mut profile: Profile = from_json(&profile)?;
+        let device = |row: Columns| {
+            let (id, reserved_until) = (row.get(0)?, row.get(11)?);
+            let tag_edits: BTreeMap<String, bool> = from_json(&row.get::<String>(3)?)?;
+            let mut profile: Profile = from_json(&row.get::<String>(2)?)?;
             profile.tags.retain(|tag| !tag_edits.contains_key(tag));
             profile.tags.extend(tag_edits.iter().filter(|(_, added)| **added).map(|(tag, _)| tag.clone()));
             Ok(DeviceRow {
                 id,
-                kind: parse(&kind)?,
+                kind: parse(&row.get::<String>(1)?)?,
                 profile,
                 tag_edits,
-                trusted: trusted != 0,
-                confidential: confidential != 0,
-                session,
-                previous_session,
-                quarantine,
-                warning,
-                reservation: reserved_by.filter(|_| reserved_until > now).map(|owner| (owner, reserved_until)),
-                sighting: self.shared.presence.device(id, last_seen, now),
-                job: job.as_deref().map(parse).transpose()?.zip(run.map(RunId)),
+                trusted: row.get::<i64>(4)? != 0,
+                confidential: row.get::<i64>(5)? != 0,
+                session: row.get(6)?,
+                previous_session: row.get(7)?,
+                quarantine: row.get(8)?,
+                warning: row.get(9)?,
+                reservation: row.get::<Option<String>>(10)?.zip(Some(reserved_until).filter(|until| *until > now)),
+                sighting: self.shared.presence.device(id, row.get(12)?, now),
+                job: row.parsed(13)?.zip(row.get::<Option<i64>>(14)?.map(RunId)),
+                absence: row.parsed(15)?,
+                temporary_for: row.get(16)?,
             })
         };
         rows.into_iter().map(device).collect()
@@ -111,6 +112,10 @@ impl DeviceRow {
             (Some((_, run)), ..) if self.sighting.online => (DeviceState::Busy, format!("busy with run {run}")),
             (Some((_, run)), ..) => (DeviceState::Offline, format!("silent in the middle of run {run}")),
             (_, Some(reason), _) => (DeviceState::Quarantined, format!("quarantined: {reason}")),
+            _ if self.absence == Some(DeviceState::Asleep) => {
+                (DeviceState::Asleep, "asleep: its page is hidden".into())
+            }
+            _ if self.absence.is_some() => (DeviceState::NeedsRelaunch, "frozen: relaunch its browser".into()),
             _ if self.kind == DeviceKind::Agentless => return (DeviceState::Idle, None),
             _ if !self.sighting.online => (DeviceState::Offline, "offline".into()),
             (.., Some((owner, until))) => {
@@ -150,7 +155,7 @@ impl Operation for Enroll {
         let Enrolment { name, kind, token_hash } = &self.0;
         check_name("device's name", name).or_else(|message| refuse(Invalid, message))?;
         let query = "SELECT t.hash FROM devices d LEFT JOIN tokens t ON t.device_id = d.id WHERE d.name = $1";
-        match tx.optional::<(Text,)>(query, args![name]).await? {
+        match tx.optional::<(Option<String>,)>(query, args![name]).await? {
             Some((hash,)) if hash == Some(token_hash.to_string()) => return Ok(()),
             Some(_) => {
                 let remedy = format!("choose another name, or have an admin run `harness devices remove {name}`");
@@ -187,7 +192,7 @@ impl Operation for Greet {
         if profile.len() > LARGEST_PROFILE_BYTES {
             return refuse(TooLarge, "a device's tags and facts can take at most 64 KiB");
         }
-        let statement = "UPDATE devices SET previous_session = session, session = $1, profile = $2, confidential = $3, \
+        let statement = "UPDATE devices SET absence = NULL, previous_session = session, session = $1, profile = $2, confidential = $3, \
                          last_seen = $4 WHERE id = $5";
         let values = args![session.to_string(), profile, i64::from(*confidential), tx.now, device.id];
         tx.execute(statement, values).await?;
@@ -195,12 +200,38 @@ impl Operation for Greet {
         if let Some((held, _)) = device.job.filter(|(held, _)| Some(*held) != *job) {
             let job = OpenJob::load(tx, held).await?;
             if job.accepted {
-                job.lose(tx, &format!("the agent of {} restarted without its record of the job", device.name()))
-                    .await?;
+                let reason = match device.kind {
+                    DeviceKind::Browser => format!("the browser of {} restarted or reloaded", device.name()),
+                    _ => format!("the agent of {} restarted without its record of the job", device.name()),
+                };
+                job.lose(tx, &reason).await?;
             }
         }
         Ok(())
     }
+}
+
+pub(crate) struct FallAsleep {
+    pub device: i64,
+    pub session: Uuid,
+}
+
+impl Operation for FallAsleep {
+    type Output = ();
+
+    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+        let device = tx.device_in_session(self.device, self.session).await?;
+        note_absence(tx, device.id, DeviceState::Asleep).await?;
+        let Some((job, _)) = device.job else { return Ok(()) };
+        let mut job = OpenJob::load(tx, job).await?;
+        // Its timers no longer keep time, so the unit that it is in cannot be judged. That is no fault of the device.
+        job.abandon(tx, Status::NotRun, &format!("the page on {} was hidden", device.name())).await?;
+        job.save(tx).await
+    }
+}
+
+pub(super) async fn note_absence(tx: &mut Tx, device: i64, state: DeviceState) -> Result<()> {
+    tx.execute("UPDATE devices SET absence = $1 WHERE id = $2", args![state.as_str(), device]).await.map(drop)
 }
 
 pub(crate) struct ReportClone(pub i64);
@@ -246,13 +277,21 @@ impl Operation for ChangeDevice {
     }
 }
 
-pub(crate) struct RemoveDevice(pub String);
+pub(crate) struct RemoveDevice {
+    pub name: String,
+    /// `None` when the relay itself removes it.
+    pub by: Option<Caller>,
+}
 
 impl Operation for RemoveDevice {
     type Output = ();
 
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
-        let device = tx.device_named(&self.0).await?;
+        let device = tx.device_named(&self.name).await?;
+        if self.by.as_ref().is_some_and(|by| by.role != Role::Admin && device.temporary_for.as_ref() != Some(&by.name))
+        {
+            return refuse(Forbidden, "only an admin can remove a device");
+        }
         let reason = format!("{} was removed from the lab", device.name());
         if let Some((job, _)) = device.job {
             OpenJob::load(tx, job).await?.lose(tx, &reason).await?;

@@ -14,7 +14,7 @@ use super::{Operation, Result, Store, queue, refuse};
 impl Sql {
     /// The run that a free device should serve next.
     async fn next_run(&mut self, device: &DeviceRow) -> Result<Option<RunId>> {
-        if device.quarantine.is_some() {
+        if device.quarantine.is_some() || device.absence.is_some() {
             return Ok(None);
         }
         let query = "SELECT r.id FROM candidates c JOIN runs r ON r.id = c.run_id \
@@ -76,6 +76,7 @@ impl Operation for Claim {
             roles: [(DEVICE_ROLE.into(), device.name().into())].into(),
             properties: context.options.properties.clone(),
             has_secrets: !context.manifest.secrets.is_empty(),
+            unattended: context.options.unattended,
             tasks: agenda.into_tasks(),
             open_ended: context.options.spread == Spread::Shard || context.options.retries > 0,
             lease,
@@ -122,7 +123,7 @@ pub(super) async fn skip_impossible(
     let subject = journal.subject(device);
     let (mut offered, mut possible) = (Agenda::from_iter(tasks), Agenda::default());
     while let Some(task) = offered.pop() {
-        match journal.context.unit(task.unit)?.obstacle(device) {
+        match journal.context.manifest.obstacle(journal.context.unit(task.unit)?, device) {
             Some(reason) => {
                 journal.record(tx, &subject, Some(&task), Outcome::of_unit(Status::Skipped, reason)).await?;
                 journal.advance(&task);

@@ -14,6 +14,8 @@ use super::{Operation, Result};
 const DIGEST_BYTES: usize = 8;
 /// Time that a unit may take beyond its time-out, to be killed and have its artifacts set aside.
 const WINDING_DOWN: Millis = Millis::seconds(120);
+/// A web agent that has not reported a time-out this long after it is frozen.
+const FREEZE_MARGIN: Millis = Millis::seconds(5);
 
 /// A [`Batch`], with a digest of each event as it was written.
 pub(crate) struct NumberedEvents {
@@ -121,8 +123,10 @@ async fn apply_event(tx: &mut Tx, job: &mut OpenJob, event: &Event) -> Result<Re
         (Event::Started { unit, attempt }, None)
             if job.progress.agenda.peek().is_some_and(|next| (next.unit, next.attempt) == (*unit, *attempt)) =>
         {
+            let times_out = tx.now + job.journal.context.unit(*unit)?.timeout.as_i64();
             job.progress.current = job.progress.agenda.pop().map(CurrentUnit::new);
-            job.deadline = tx.now + job.journal.context.unit(*unit)?.timeout.as_i64() + WINDING_DOWN.as_i64();
+            job.progress.current.iter_mut().for_each(|current| current.times_out = times_out);
+            job.deadline = times_out + if job.is_browser { FREEZE_MARGIN } else { WINDING_DOWN }.as_i64();
         }
         (Event::Plan { .. } | Event::Result(_), Some(current))
             if current.results.max(current.announced) > limits::TESTS_PER_UNIT =>
@@ -138,6 +142,7 @@ async fn apply_event(tx: &mut Tx, job: &mut OpenJob, event: &Event) -> Result<Re
         (Event::Result(outcome), current) if current.is_some() || outcome.status.is_trouble() => {
             job.record(tx, outcome.clone()).await?;
         }
+        (Event::Prompt(question), Some(_)) => job.ask(tx, question).await?,
         (Event::Suspended { within }, Some(_)) => {
             job.silent_until = tx.now + within.as_i64();
             job.deadline += within.as_i64();

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::devices::{check_session, note_health};
 use super::journal::{Journal, Subject, was_judged};
-use super::sql::{Sql, args, from_json, to_json};
+use super::sql::{Columns, Sql, args, from_json, to_json};
 use super::writer::Tx;
 use super::{Result, Store, queue, refuse};
 use crate::wakeups::Topic;
@@ -44,6 +44,9 @@ pub(super) struct Progress {
 #[derive(Serialize, Deserialize)]
 pub(super) struct CurrentUnit {
     pub task: Task,
+    /// When its time-out ends, by the relay's clock.
+    pub times_out: i64,
+    pub prompt: Option<u64>,
     pub results: u64,
     pub announced: u64,
     /// Announced names' hashes, less those of results. Zero proves that every announced case has its result.
@@ -60,6 +63,8 @@ impl CurrentUnit {
     pub fn new(task: Task) -> Self {
         Self {
             task,
+            times_out: 0,
+            prompt: None,
             results: 0,
             announced: 0,
             balance: 0,
@@ -80,6 +85,8 @@ pub(super) struct OpenJob {
     pub device: Profile,
     pub executor: Option<i64>,
     executor_session: Option<String>,
+    /// Its executor keeps no spool, and runs no unit before the relay knows of its start.
+    pub is_browser: bool,
     pub accepted: bool,
     pub closed: bool,
     pub received: u64,
@@ -145,27 +152,26 @@ impl OpenJob {
     }
 
     pub async fn load(tx: &mut Tx, id: Uuid) -> Result<Self> {
-        type Columns = (i64, Option<i64>, Option<String>, i64, Option<i64>, i64, i64, i64, String, String);
-        let query = "SELECT j.run_id, j.executor, d.session, j.accepted, j.closed, j.received, j.deadline, j.silent_until, \
-                     j.device, j.progress FROM jobs j LEFT JOIN devices d ON d.id = j.executor WHERE j.id = $1";
-        let Some(columns) = tx.optional::<Columns>(query, args![id.to_string()]).await? else { return no_such_job(id) };
-        let (run, executor, executor_session, accepted, closed, received, deadline, silent_until, device, progress) =
-            columns;
-        let journal = Journal::open(tx, RunId(run)).await?;
-        let device = from_json(&device)?;
+        let query = "SELECT j.run_id, j.executor, d.session, d.kind, j.accepted, j.closed, j.received, j.deadline, \
+                     j.silent_until, j.device, j.progress \
+                     FROM jobs j LEFT JOIN devices d ON d.id = j.executor WHERE j.id = $1";
+        let Some(row) = tx.optional::<Columns>(query, args![id.to_string()]).await? else { return no_such_job(id) };
+        let journal = Journal::open(tx, RunId(row.get(0)?)).await?;
+        let device = from_json(&row.get::<String>(9)?)?;
         Ok(Self {
             id,
             subject: journal.subject(&device),
             journal,
             device,
-            executor,
-            executor_session,
-            accepted: accepted != 0,
-            closed: closed.is_some(),
-            received: received as u64,
-            deadline,
-            silent_until,
-            progress: from_json(&progress)?,
+            executor: row.get(1)?,
+            executor_session: row.get(2)?,
+            is_browser: row.parsed(3)? == Some(DeviceKind::Browser),
+            accepted: row.get::<i64>(4)? != 0,
+            closed: row.get::<Option<i64>>(5)?.is_some(),
+            received: row.get::<i64>(6)? as u64,
+            deadline: row.get(7)?,
+            silent_until: row.get(8)?,
+            progress: from_json(&row.get::<String>(10)?)?,
             announcements: Vec::new(),
         })
     }
@@ -186,6 +192,7 @@ impl OpenJob {
 
     /// Stores a result of the current unit, or of the job if no unit runs.
     pub async fn record(&mut self, tx: &mut Tx, outcome: Outcome) -> Result<()> {
+        self.close_prompt(tx).await?;
         if outcome.device_fault {
             self.progress.fault = outcome.message.clone().map(|message| limits::clip(message, 300));
         }
@@ -245,6 +252,7 @@ impl OpenJob {
     }
 
     async fn close_unit(&mut self, tx: &mut Tx) -> Result<Option<CurrentUnit>> {
+        self.close_prompt(tx).await?;
         self.account_for_announced(tx).await?;
         let Some(current) = self.progress.current.take() else { return Ok(None) };
         if current.task.attempt > 1 && current.judged {
@@ -274,7 +282,7 @@ impl OpenJob {
             if !retry_whole {
                 task.cases.only = troubled;
             }
-            queue::requeue(tx, &self.journal, &self.subject.name, task).await?;
+            queue::requeue(tx, &self.journal, &self.subject.name, vec![task]).await?;
         }
         Ok(())
     }
@@ -302,7 +310,7 @@ impl OpenJob {
     pub async fn abandon(&mut self, tx: &mut Tx, status: Status, reason: &str) -> Result<()> {
         let is_sharded = self.journal.context.options.spread == Spread::Shard;
         // The executor may have started the next unit without being heard.
-        if self.progress.current.is_none() && self.accepted {
+        if self.progress.current.is_none() && self.accepted && !self.is_browser {
             self.progress.current = self.progress.agenda.pop().map(CurrentUnit::new);
         }
         // Between shards nothing is left unproven, unless a tear-down was due.
@@ -319,9 +327,16 @@ impl OpenJob {
         let can_move = |unit: &CurrentUnit| is_sharded && !unit.task.moved && !unit.failed;
         if let Some(unit) = self.close_unit(tx).await?.filter(can_move).filter(|_| !self.journal.cancelled) {
             let task = Task { attempt: unit.task.attempt + 1, moved: true, ..unit.task };
-            queue::requeue(tx, &self.journal, &self.subject.name, task).await?;
+            queue::requeue(tx, &self.journal, &self.subject.name, vec![task]).await?;
         }
-        self.close(tx, reason, true).await
+        // A browser that comes back takes up the units that it had not started. One that crashes before its first
+        // unit would do that for ever.
+        let goes_on = self.is_browser && self.received > 0 && !self.journal.cancelled;
+        if goes_on && !is_sharded && !self.progress.agenda.is_empty() {
+            let rest = std::mem::take(&mut self.progress.agenda).into_tasks();
+            queue::requeue(tx, &self.journal, &self.subject.name, rest).await?;
+        }
+        self.close(tx, reason, !goes_on).await
     }
 
     async fn close(&mut self, tx: &mut Tx, reason: &str, dismiss: bool) -> Result<()> {
@@ -329,7 +344,7 @@ impl OpenJob {
         let mut unstarted = std::mem::take(&mut self.progress.agenda);
         if self.journal.context.options.spread == Spread::Shard && !self.journal.cancelled {
             while let Some(task) = unstarted.pop() {
-                queue::requeue(tx, &self.journal, &self.subject.name, task).await?;
+                queue::requeue(tx, &self.journal, &self.subject.name, vec![task]).await?;
             }
         }
         queue::leave_undone(tx, &mut self.journal, &self.subject, unstarted, reason).await?;

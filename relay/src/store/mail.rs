@@ -65,8 +65,8 @@ impl Operation for SendMail {
             Sender::Agent { device, session } => tx.role_in(*job, *device, *session).await?.unwrap_or_default(),
             Sender::Token(token) => format!("token:{token}"),
         };
-        if mail.topic == Mail::CANCEL {
-            return refuse(Forbidden, "only the relay sends `cancel`; cancel the run instead");
+        if [Mail::CANCEL, Mail::ANSWER].contains(&&*mail.topic) {
+            return refuse(Forbidden, format!("only the relay sends mail with the topic `{}`", mail.topic));
         }
         check_name("topic", &mail.topic).or_else(|message| refuse(Invalid, message))?;
         let roles: Vec<(String,)> =

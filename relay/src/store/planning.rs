@@ -52,6 +52,10 @@ impl Operation for StartRun {
 
         let scopes = options.filter.select(&manifest.units);
         let mut known = tx.devices_where("1 = 1", args![]).await?;
+        // A temporary browser serves only the command that started it, which names it.
+        known.retain(|device| {
+            device.temporary_for.as_ref().is_none_or(|owner| *owner == self.owner && self.request.among.is_some())
+        });
         known.retain(|device| self.request.among.as_ref().is_none_or(|among| among.contains(&device.profile.name)));
         let leftovers = match rerun_of {
             Some(parent) => Some(rerun::Leftovers::of(tx, *parent, &self.request, &manifest, &scopes).await?),
@@ -124,9 +128,14 @@ fn select_devices<'a>(
 ) -> Result<(Vec<&'a DeviceRow>, Vec<String>)> {
     let is_wanted = |device: &&DeviceRow| match &options.selector {
         Some(selector) => device.kind != DeviceKind::Agentless && selector.matches(&device.profile),
-        None => device.kind == DeviceKind::Agent && kinds.iter().all(|kind| device.profile.executes.contains(*kind)),
+        None => {
+            matches!(device.kind, DeviceKind::Agent | DeviceKind::Browser)
+                && kinds.iter().all(|kind| device.profile.executes.contains(*kind))
+        }
     };
-    let is_absent = |device: &&DeviceRow| options.online && (!device.sighting.online || device.quarantine.is_some());
+    let is_absent = |device: &&DeviceRow| {
+        options.online && (!device.sighting.online || device.quarantine.is_some() || device.absence.is_some())
+    };
     let (absent, chosen): (Vec<_>, Vec<_>) = known.iter().filter(is_wanted).partition(is_absent);
     if !chosen.is_empty() {
         return Ok((chosen, absent.iter().map(|device| device.name().into()).collect()));
@@ -168,7 +177,7 @@ fn distribute(
         Spread::Any => {
             let agenda = agenda_for(None);
             let skips = |device: &&DeviceRow| {
-                units_of(agenda.clone()).filter(|(unit, _)| unit.obstacle(&device.profile).is_some()).count()
+                units_of(agenda.clone()).filter(|(unit, _)| manifest.obstacle(unit, &device.profile).is_some()).count()
             };
             let skips: Vec<_> = devices.iter().map(skips).collect();
             let fewest = skips.iter().min();
@@ -180,14 +189,14 @@ fn distribute(
             for (unit, task) in units_of(agenda_for(None)) {
                 let audience = queue::audience(spread, "", unit);
                 let takers = distribution.audiences.entry(audience.clone()).or_insert_with(|| {
-                    let able = devices.iter().filter(|device| unit.obstacle(&device.profile).is_none());
+                    let able = devices.iter().filter(|device| manifest.obstacle(unit, &device.profile).is_none());
                     let able: Vec<_> = able.map(|device| device.id).collect();
                     // With none able, the first to ask skips it and says why.
                     if able.is_empty() { devices.iter().map(|device| device.id).collect() } else { able }
                 });
                 let is_divisible = unit.is_listed() && takers.len() > 1 && task.attempt == 1;
                 let is_divisible =
-                    is_divisible && devices.iter().any(|device| unit.obstacle(&device.profile).is_none());
+                    is_divisible && devices.iter().any(|device| manifest.obstacle(unit, &device.profile).is_none());
                 let of = if is_divisible { takers.len() as u32 * PARTS_PER_DEVICE } else { 1 };
                 for index in 0..of {
                     let cases = Cases { part: is_divisible.then_some(Part { index, of }), ..task.cases.clone() };

@@ -29,14 +29,15 @@ pub(super) async fn insert(tx: &mut Tx, run: RunId, entries: &[(String, Vec<Task
     .await
 }
 
-/// Queues a unit that `device` has had, for whichever device the run's spread allows.
-pub(super) async fn requeue(tx: &mut Tx, journal: &Journal, device: &str, task: Task) -> Result<()> {
+/// Queues units that `device` has had, for whichever device the run's spread allows.
+pub(super) async fn requeue(tx: &mut Tx, journal: &Journal, device: &str, tasks: Vec<Task>) -> Result<()> {
+    let Some(task) = tasks.first() else { return Ok(()) };
     let audience = audience(journal.context.options.spread, device, journal.context.unit(task.unit)?);
     let query = "SELECT device_id FROM candidates WHERE run_id = $1 AND audience = $2";
     for (device,) in tx.all::<(i64,)>(query, args![journal.id.0, &audience]).await? {
         tx.wake(Topic::Device(device));
     }
-    insert(tx, journal.id, &[(audience, vec![task])]).await
+    insert(tx, journal.id, &[(audience, tasks)]).await
 }
 
 /// Takes the oldest entry of a run that `device` may take.

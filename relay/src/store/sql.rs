@@ -37,6 +37,25 @@ pub(crate) use args;
 pub(crate) trait Row: for<'r> FromRow<'r, AnyRow> + Send + Unpin {}
 impl<T: for<'r> FromRow<'r, AnyRow> + Send + Unpin> Row for T {}
 
+/// A row with too many columns for a tuple.
+pub(crate) struct Columns(AnyRow);
+
+impl FromRow<'_, AnyRow> for Columns {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        Ok(Self(row.clone()))
+    }
+}
+
+impl Columns {
+    pub fn get<T: for<'r> sqlx::Decode<'r, Any> + Type<Any>>(&self, index: usize) -> Result<T> {
+        Ok(sqlx::Row::try_get(&self.0, index)?)
+    }
+
+    pub fn parsed<T: FromStr<Err: ToString>>(&self, index: usize) -> Result<Option<T>> {
+        self.get::<Option<String>>(index)?.as_deref().map(parse).transpose()
+    }
+}
+
 pub(crate) struct Sql {
     connection: PoolConnection<Any>,
     pub shared: Arc<Shared>,

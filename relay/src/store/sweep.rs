@@ -6,9 +6,10 @@ use std::time::Duration;
 use relaylab_protocol::*;
 use uuid::Uuid;
 
-use super::job::OpenJob;
+use super::devices::{RemoveDevice, note_absence};
+use super::job::{OpenJob, Progress};
 use super::queue::Dismiss;
-use super::sql::{args, parse};
+use super::sql::{Columns, args, from_json, parse};
 use super::writer::Tx;
 use super::{CancelRun, Operation, Result, Store};
 use crate::presence::{STORE_EVERY_MS, now_ms};
@@ -16,6 +17,10 @@ use crate::wakeups::Topic;
 
 /// How long a run that asked for it outlives its last watcher, at most.
 const WATCHER_GRACE_MS: i64 = 10_000;
+/// How long a temporary browser stays listed after its command has gone.
+const TEMPORARY_GRACE_MS: i64 = 120_000;
+/// How long an agent may need to notice that the relay is back.
+const RECONNECT_MS: i64 = 6000;
 
 pub(crate) struct Sweeper {
     store: Store,
@@ -52,6 +57,7 @@ impl Sweeper {
         if (now - self.presence_stored).abs() >= STORE_EVERY_MS {
             self.presence_stored = now;
             self.store_presence().await?;
+            self.remove_temporary_devices(now).await?;
         }
         self.expire_jobs(now).await?;
         self.end_waits(now).await?;
@@ -64,29 +70,46 @@ impl Sweeper {
     }
 
     async fn expire_jobs(&self, now: i64) -> Result<()> {
-        type Columns = (String, Option<i64>, Option<String>, Option<i64>, i64, i64, i64, Option<i64>);
-        let query = "SELECT j.id, j.executor, d.name, d.last_seen, j.received, j.deadline, j.silent_until, j.stop_by \
+        let query = "SELECT j.id, j.executor, d.name, d.kind, d.last_seen, j.received, j.deadline, j.silent_until, \
+                     j.stop_by, CASE WHEN d.kind = 'browser' THEN j.progress END \
                      FROM jobs j LEFT JOIN devices d ON d.id = j.executor WHERE j.closed IS NULL";
         let jobs: Vec<Columns> = self.store.read().await?.all(query, args![]).await?;
-        let lease = self.store.shared.policy.lease;
-        let has_served_a_lease = now - self.serving_since > lease.as_i64();
-        for (job, executor, name, last_seen, received, deadline, silent_until, stop_by) in jobs {
-            let name = name.unwrap_or_else(|| "the import".into());
-            let heard =
-                executor.map(|device| self.store.shared.presence.device(device, last_seen, now).at.unwrap_or(0));
-            let is_silent = has_served_a_lease && heard.is_some_and(|heard| now - heard > lease.as_i64());
-            let (status, reason) = if stop_by.is_some_and(|stop_by| now > stop_by) {
+        let (lease, served) = (self.store.shared.policy.lease, now - self.serving_since);
+        for job in jobs {
+            let name = job.get::<Option<String>>(2)?.unwrap_or_else(|| "the import".into());
+            let (last_seen, deadline, silent_until) = (job.get(4)?, job.get::<i64>(6)?, job.get::<i64>(7)?);
+            let sighting = job.get::<Option<i64>>(1)?.map(|id| self.store.shared.presence.device(id, last_seen, now));
+            let silence = sighting.map_or(0, |sighting| now - sighting.at.unwrap_or(0)).min(served);
+            // A script that computes keeps the whole page silent, so within a unit only its time-out tells.
+            let progress = job.get::<Option<String>>(9)?.map(|json| from_json::<Progress>(&json)).transpose()?;
+            let may_be_computing = progress.is_some_and(|progress| progress.current.is_some())
+                && sighting.is_some_and(|sighting| !sighting.hung_up);
+            let is_frozen = may_be_computing && now > deadline && served > RECONNECT_MS;
+            let (status, reason) = if job.get::<Option<i64>>(8)?.is_some_and(|stop_by| now > stop_by) {
                 (Status::Error, format!("the run was cancelled, and {name} did not confirm that it stopped"))
-            } else if is_silent && silent_until == 0 {
+            } else if is_frozen {
+                (Status::Failed, format!("timed out, and {name} no longer answers: its page is frozen"))
+            } else if silence > lease.as_i64() && silent_until == 0 && !may_be_computing {
                 (Status::Error, format!("{name} was lost: nothing was heard from it for {lease}"))
-            } else if is_silent && now > silent_until {
+            } else if silence > lease.as_i64() && (1..now).contains(&silent_until) {
                 (Status::Failed, format!("{name} did not come back within the time that the unit allows"))
-            } else if has_served_a_lease && now > deadline + lease.as_i64() {
+            } else if served.min(now - deadline) > lease.as_i64() && !may_be_computing {
                 (Status::Error, format!("{name} is stuck: it is long past the time-out and has not reported"))
             } else {
                 continue;
             };
-            self.store.write(Expire { job: parse(&job)?, received: received as u64, status, reason }).await?;
+            let (id, received) = (parse(&job.get::<String>(0)?)?, job.get::<i64>(5)? as u64);
+            self.store.write(Expire { job: id, received, status, reason, is_frozen }).await?;
+        }
+        Ok(())
+    }
+
+    async fn remove_temporary_devices(&self, now: i64) -> Result<()> {
+        let devices = self.store.read().await?.devices_where("d.temporary_for IS NOT NULL", args![]).await?;
+        for device in devices.iter().filter(|device| device.job.is_none()) {
+            if now - device.sighting.at.unwrap_or(0).max(self.serving_since) > TEMPORARY_GRACE_MS {
+                self.store.write(RemoveDevice { name: device.name().into(), by: None }).await?;
+            }
         }
         Ok(())
     }
@@ -110,6 +133,9 @@ impl Sweeper {
             let reason = match (device.state(), device.job) {
                 (_, Some((_, busy_with))) if busy_with == run => continue,
                 ((DeviceState::Quarantined, Some(reason)), _) => format!("{name} is {reason}"),
+                ((DeviceState::Asleep | DeviceState::NeedsRelaunch, Some(reason)), _) if is_gone => {
+                    format!("{name} is {reason}")
+                }
                 ((DeviceState::Offline, _), None) if is_gone => {
                     format!("{name} is offline; start its agent, or leave it out with --online")
                 }
@@ -163,6 +189,7 @@ struct Expire {
     received: u64,
     status: Status,
     reason: String,
+    is_frozen: bool,
 }
 
 impl Operation for Expire {
@@ -174,6 +201,9 @@ impl Operation for Expire {
             return Ok(());
         }
         tracing::warn!(job = %self.job, run = %job.journal.id, "{}", self.reason);
+        if let Some(device) = job.executor.filter(|_| self.is_frozen) {
+            note_absence(tx, device, DeviceState::NeedsRelaunch).await?;
+        }
         job.abandon(tx, self.status, &self.reason).await?;
         job.save(tx).await
     }

@@ -1,0 +1,56 @@
+//! The device-web listener: what browsers reach. It serves the web agent, the agents' half of the API, and the files
+//! of open jobs. No operator's token works here.
+
+mod pages;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::header::*;
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post, put};
+
+use super::{App, agent, files, jobs, pairing};
+
+/// Marks a request as having come to this listener.
+#[derive(Clone, Copy)]
+pub(super) struct DeviceWeb;
+
+pub(crate) fn router(app: Arc<App>) -> Router {
+    let routes = Router::new()
+        .route("/api/v1/pair", post(pairing::pair_browser))
+        .route("/api/v1/enroll", post(pairing::enroll_browser))
+        .route("/api/v1/agent/hello", post(agent::open_session))
+        .route("/api/v1/agent/clone", post(agent::report_clone))
+        .route("/api/v1/agent/sleep", post(agent::fall_asleep))
+        .route("/api/v1/agent/poll", post(agent::poll_for_job))
+        .route("/api/v1/bundles/{digest}/manifest", get(files::show_manifest))
+        .route("/api/v1/jobs/{job}/events", post(jobs::post_events))
+        .route("/api/v1/jobs/{job}/grants/{number}", put(jobs::grant_tasks))
+        .route("/api/v1/jobs/{job}/secrets", get(jobs::show_secrets))
+        .route("/api/v1/jobs/{job}/mail", get(jobs::read_mail).post(jobs::send_mail))
+        .merge(pages::routes());
+    super::complete(routes).layer(axum::middleware::from_fn(open_to_any_origin)).with_state(app)
+}
+
+/// Packaged apps run from `file:`, and units in frames with no origin. Tokens travel in a header, never a cookie, so
+/// another site gains nothing by this.
+async fn open_to_any_origin(mut request: Request, next: Next) -> Response {
+    request.extensions_mut().insert(DeviceWeb);
+    let mut response = match *request.method() {
+        Method::OPTIONS => {
+            let allowed = [
+                (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT"),
+                (ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, range, relaylab-session"),
+                (ACCESS_CONTROL_MAX_AGE, "7200"),
+            ];
+            (StatusCode::NO_CONTENT, allowed).into_response()
+        }
+        _ => next.run(request).await,
+    };
+    response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+    response
+}
