@@ -51,3 +51,9 @@ declare var Relaylab: {
   installTimers(global: any, host: Host, guard: (callback: () => void) => () => void): Timers;
   install(global: any, host: Host): Suite;
 };
+
+// Used only where the engine has them.
+declare var Symbol: any;
+interface ObjectConstructor {
+  getOwnPropertySymbols?(value: unknown): symbol[];
+}
