@@ -1,12 +1,5 @@
 //! All the JavaScript that runs on devices. It is ES5 and has no build step, for the sake of old TV browsers.
 
-/// Defines the global `Relaylab`, whose `install(global, host)` adds `test`, `assert`, `console` and timers.
-/// `js/host.d.ts` describes the host.
-pub const TEST_RUNTIME: &str = concat!(
-    "var Relaylab = {};\n",
-    include_str!("../js/inspect.js"),
-    include_str!("../js/assert.js"),
-    include_str!("../js/promise.js"),
-    include_str!("../js/timers.js"),
-    include_str!("../js/suite.js"),
-);
+mod runtime;
+
+pub use runtime::TEST_RUNTIME;
