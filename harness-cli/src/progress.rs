@@ -35,6 +35,7 @@ pub struct Progress {
     detail: Detail,
     units: u64,
     names_devices: bool,
+    has_one_speaker: bool,
     bar: Option<ProgressBar>,
     began: Instant,
     counts_shown: Instant,
@@ -70,6 +71,7 @@ impl Progress {
             detail,
             units: run.units,
             names_devices: run.devices.len() > 1,
+            has_one_speaker: run.devices.len() == 1 || run.options.spread == Spread::Any,
             bar: None,
             began: now,
             counts_shown: now,
@@ -86,7 +88,7 @@ impl Progress {
 
     pub fn entry(&mut self, entry: &Entry) {
         match (entry, self.detail) {
-            (Entry::Output { data, .. }, Detail::Passthrough) if !self.names_devices => terminal::print_raw(&data.0),
+            (Entry::Output { data, .. }, Detail::Passthrough) if self.has_one_speaker => terminal::print_raw(&data.0),
             (Entry::Output { device, data, .. }, _) => self.output(device, &data.0),
             (Entry::Result(result), Detail::Results | Detail::Verbose) => {
                 let is_notable = result.status.is_trouble() || result.flaky;

@@ -113,9 +113,10 @@ async fn run(options: Options, stop: CancellationToken) -> Result<ExitCode, Agen
         return Ok(summary.verdict().exit_code().into());
     }
     let enroll_token = match &options.enroll_token_file {
-        Some(path) => Some(std::fs::read_to_string(path).map_err(|error| {
-            AgentError::Usage(format!("cannot read --enroll-token-file {}: {error}", path.display()))
-        })?),
+        // The relay removes the file once its token is revoked, and an enrolled agent no longer needs it.
+        Some(path) => std::fs::read_to_string(path)
+            .inspect_err(|error| tracing::warn!("cannot read --enroll-token-file {}: {error}", path.display()))
+            .ok(),
         None => std::env::var("RELAYLAB_ENROLL_TOKEN").ok(),
     };
     let config = AgentConfig {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use memchr::memmem::Finder;
@@ -13,7 +14,9 @@ pub(crate) struct Mask(Arc<[Finder<'static>]>);
 /// Masks a stream in which a secret may be split between chunks.
 pub(crate) struct MaskedStream {
     mask: Mask,
+    /// The undecided end of the stream, as it came and as it will go out.
     held: Vec<u8>,
+    held_masked: Vec<u8>,
 }
 
 impl Mask {
@@ -29,10 +32,12 @@ impl Mask {
         Self(forms.iter().map(|form| Finder::new(form).into_owned()).collect())
     }
 
+    fn places<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = Range<usize>> {
+        self.0.iter().flat_map(|finder| finder.find_iter(bytes).map(|start| start..start + finder.needle().len()))
+    }
+
     pub fn bytes(&self, bytes: &mut [u8]) {
-        let found =
-            self.0.iter().flat_map(|finder| finder.find_iter(bytes).map(|start| start..start + finder.needle().len()));
-        found.collect::<Vec<_>>().into_iter().for_each(|range| bytes[range].fill(b'*'));
+        self.places(bytes).collect::<Vec<_>>().into_iter().for_each(|place| bytes[place].fill(b'*'));
     }
 
     pub fn text(&self, text: &mut String) {
@@ -44,7 +49,7 @@ impl Mask {
     }
 
     pub fn stream(&self) -> MaskedStream {
-        MaskedStream { mask: self.clone(), held: Vec::new() }
+        MaskedStream { mask: self.clone(), held: Vec::new(), held_masked: Vec::new() }
     }
 }
 
@@ -54,29 +59,20 @@ impl MaskedStream {
         if self.mask.0.is_empty() {
             return chunk.into();
         }
-        let mut bytes = std::mem::take(&mut self.held);
-        bytes.extend_from_slice(chunk);
+        self.held.extend_from_slice(chunk);
+        self.held_masked.extend_from_slice(chunk);
+        self.mask.places(&self.held).for_each(|place| self.held_masked[place].fill(b'*'));
         let longest_start = |finder: &Finder<'_>| {
-            (1..finder.needle().len()).rev().find(|&length| bytes.ends_with(&finder.needle()[..length])).unwrap_or(0)
+            (1..finder.needle().len()).rev().find(|&length| self.held.ends_with(&finder.needle()[..length]))
         };
-        let undecided = self.mask.0.iter().map(longest_start).max().unwrap_or(0);
-        let tail = bytes[bytes.len() - undecided..].to_vec();
-        self.mask.bytes(&mut bytes);
-        let masked_tail = bytes.split_off(bytes.len() - undecided);
-        // A tail that is partly masked already stays so, unless it is a whole secret that may yet grow into another.
-        self.held =
-            if masked_tail.iter().all(|byte| *byte == b'*') && self.is_secret(&tail) { tail } else { masked_tail };
-        bytes.into()
-    }
-
-    fn is_secret(&self, bytes: &[u8]) -> bool {
-        self.mask.0.iter().any(|finder| finder.needle() == bytes)
+        let decided = self.held.len() - self.mask.0.iter().filter_map(longest_start).max().unwrap_or(0);
+        self.held.drain(..decided);
+        self.held_masked.drain(..decided).collect::<Vec<_>>().into()
     }
 
     pub fn finish(&mut self) -> Vec<u8> {
-        let mut rest = std::mem::take(&mut self.held);
-        self.mask.bytes(&mut rest);
-        rest
+        self.held.clear();
+        std::mem::take(&mut self.held_masked)
     }
 }
 

@@ -89,7 +89,7 @@ impl Sender<'_> {
             }
             Err(error) => Err(ClientError::Refused(ProblemCode::Invalid.because(error.to_string()))),
         };
-        match uplink.call(self.job.longest_pause(), |client| upload(client)).await {
+        match uplink.call(self.job.longest_pause(), upload).await {
             Err(error) if matches!(error.code(), Some(ProblemCode::Invalid | ProblemCode::TooLarge)) => {
                 tracing::error!("cannot send the artifact {}: {error}", artifact.name);
                 Ok(())

@@ -67,7 +67,7 @@ fn plain_text(html: &str) -> io::Result<String> {
             match element.tag_name().as_str() {
                 "script" | "style" | "title" | "svg" | "template" => element.remove(),
                 "img" => element.replace(
-                    &format!("[image: {}]", element.get_attribute("alt").unwrap_or_default()),
+                    &format!("{BREAK}[image: {}]{BREAK}", element.get_attribute("alt").unwrap_or_default()),
                     ContentType::Html,
                 ),
                 tag => {
@@ -104,10 +104,10 @@ mod tests {
     fn the_packs_images_are_inlined_and_a_terminal_gets_the_words() {
         let html = r#"<!doctype html><title>T</title><style>p{}</style><h1>Look &amp; listen</h1><!-- x -->
             <ol><li>Press <b>OK</b>,
-            twice<li><img src="../art/a%20b.png" alt="bars"><img src="http://elsewhere.test/c.png"></ol>"#;
+            twice<p><img src="../art/a%20b.png" alt="bars"><img src="http://elsewhere.test/c.png"></ol>"#;
         assert_eq!(linked_files("ask/page.html", html).unwrap(), ["art/a b.png"]);
         let instructions = render("ask/page.html", html, &[("art/a b.png".into(), b"png".to_vec())].into()).unwrap();
         assert!(instructions.html.contains(r#"<img src="data:image/png;base64,cG5n" alt="bars">"#));
-        assert_eq!(instructions.text, "Look & listen\n- Press OK, twice\n- [image: bars][image: ]");
+        assert_eq!(instructions.text, "Look & listen\n- Press OK, twice\n[image: bars]\n[image: ]");
     }
 }

@@ -1,6 +1,15 @@
 //! End-to-end tests: real processes, a real database, and only what users can reach.
 
+mod bad_input;
+mod commands;
 mod dashboard;
 mod deployment;
+mod fleet;
 mod formats;
+mod outages;
+mod prompts;
+mod results;
+mod scripts;
 mod smoke;
+mod trust;
+mod web;

@@ -17,6 +17,7 @@ mod prompt;
 mod results_file;
 mod run;
 mod selector;
+mod server;
 mod status;
 mod token;
 
@@ -36,6 +37,7 @@ pub use prompt::*;
 pub use results_file::ResultsLine;
 pub use run::*;
 pub use selector::{Selector, SelectorError};
+pub use server::*;
 pub use status::{Status, Summary, Verdict};
 pub use token::*;
 

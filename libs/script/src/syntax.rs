@@ -43,11 +43,11 @@ fn compiles(ctx: &Ctx<'_>, source: &str) -> bool {
     let flags = qjs::JS_EVAL_TYPE_GLOBAL | qjs::JS_EVAL_FLAG_COMPILE_ONLY;
     // SAFETY: the context is live and locked, the source has the NUL after its length that JS_Eval requires, and
     // `from_raw` takes over the one reference that JS_Eval returns.
-    let compiled = unsafe {
+    let _freed_on_drop = unsafe {
         let (context, text) = (ctx.as_raw().as_ptr(), terminated.as_ptr().cast());
         Value::from_raw(ctx.clone(), qjs::JS_Eval(context, text, source.len() as _, c"script".as_ptr(), flags as _))
     };
-    compiled.type_of() != rquickjs::Type::Exception || !ctx.has_exception()
+    !ctx.has_exception()
 }
 
 #[cfg(test)]

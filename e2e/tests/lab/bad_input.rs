@@ -1,0 +1,109 @@
+//! Mistakes get one clear message and the right exit code.
+
+use std::net::TcpListener;
+
+use relaylab_e2e::{ADMIN_TOKEN, Lab, Output, binary};
+use relaylab_protocol::{Digest, NewRun, RunOptions};
+
+use crate::commands::unit;
+
+#[test]
+fn a_wrong_pack_is_named_with_file_and_line_before_any_relay_is_needed() {
+    let mut lab = Lab::default();
+    lab.env.extend([("RELAYLAB_URL".into(), "http://127.0.0.1:1".into()), ("RELAYLAB_TOKEN".into(), "unused".into())]);
+    let files = [("good.js", "test('a', () => {});"), ("bad.js", "test('a', () => {\n  var = 1;\n});")];
+    for (test, expected) in [
+        ("scrpt = 'good.js'", "pack.toml:5:1: unknown key `scrpt`; did you mean `script`?"),
+        ("script = 'Good.js'", "pack.toml:5:10: the pack has no file `Good.js`; did you mean `good.js`?"),
+        ("script = 'bad.js'", "bad.js:2:"),
+        ("script = '*.ts'", "pack.toml:5:10: no file of the pack matches `*.ts`"),
+        ("script = '../good.js'", "pack.toml:5:10: the pack has no file"),
+        ("command = ['sh', 'run.sh']", "pack.toml:5:11: the pack has no file `run.sh`"),
+        (
+            "command = 'make test'",
+            "pack.toml:5:11: invalid type: string \"make test\", expected a program and its arguments",
+        ),
+        ("command = ['x']\nformat = 'TAP'", "pack.toml:6:10: unknown value `TAP`; did you mean `tap`?"),
+        ("command = ['x']\ntimeout = 30", "pack.toml:6:11: write a duration in quotes and with a unit"),
+        ("command = ['x']\nrequires = 'tv &'", "pack.toml:6:12: selector `tv &`"),
+        ("command = ['x']\nartifacts = ['../*']", "pack.toml:6:14: this must be relative"),
+        ("command = ['x']\nseverity = 0", "pack.toml:6:12: severity goes from 1"),
+        ("script = 'good.js'\nformat = 'tap'", "pack.toml:6:10: `format` applies only to a test with `command`"),
+        ("", "pack.toml:4:8: a test needs exactly one of"),
+        ("script = \"good.js", "pack.toml:5:"),
+    ] {
+        let pack = lab.pack("p", &format!("[[test]]\nname = 't'\n{test}\n"), &files);
+        lab.harness(&["check", &pack]).exits(2).says(expected);
+        lab.harness(&["run", &pack]).exits(2).says(expected);
+    }
+    lab.harness(&["run", "nowhere"]).exits(2).says("nowhere: no such file or folder");
+    let pack = lab.pack("p", "[properties]\nstream = 'a'", &[]);
+    lab.harness(&["run", &pack, "--set", "straem=b"]).exits(2).says("did you mean `stream`?");
+    std::os::unix::fs::symlink(lab.write("private", ""), lab.path("p/link")).unwrap();
+    lab.harness(&["check", &pack]).exits(2).says("leads out of the pack");
+}
+
+#[test]
+fn a_pack_saved_on_windows_runs_the_same() {
+    let lab = Lab::default();
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    lab.write(
+        "pâck é/pack.toml",
+        windows("name = 'p'\nversion = '1'\n[[test]]\nname = 'ü'\nscript = '.\\tests\\a b.js'\n"),
+    );
+    lab.write("pâck é/tests/a b.js", windows("test('日本語', function () {\n});\n"));
+    lab.report(&["run", "pâck é"]).exits(0).has(&["passed ü/日本語"]);
+    lab.harness(&["run", &lab.pack("empty", "", &[])]).exits(4);
+}
+
+#[test]
+fn a_lab_out_of_reach_gets_one_line_with_the_remedy() {
+    let mut lab = Lab::start(&[], &[]);
+    let pack = lab.pack("p", &unit("t", "true", ""), &[]);
+    let one_line = |output: Output| assert_eq!(output.stderr.lines().count(), 1, "{output}");
+    one_line(lab.harness(&["run", &pack]).exits(2).says("no devices yet"));
+    lab.env.insert("RELAYLAB_TOKEN".into(), "wrong".into());
+    one_line(lab.harness(&["run", &pack]).exits(2).says("check RELAYLAB_TOKEN"));
+    lab.relay().kill();
+    one_line(lab.harness(&["run", &pack]).exits(3).says("cannot reach the relay").says("is running"));
+    lab.env.remove("RELAYLAB_URL");
+    one_line(lab.harness(&["run", &pack]).exits(2).says("RELAYLAB_TOKEN is set without RELAYLAB_URL"));
+
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    let relay = Output::of(lab.command(binary("relay")).args(["--listen", &address, "--data-dir", "other"]));
+    one_line(relay.exits(1).says(&format!("cannot listen on {address}")).says("--listen"));
+}
+
+#[tokio::test]
+async fn a_bundle_cannot_write_outside_its_folder() {
+    let lab = Lab::start(&[], &["box"]);
+    let manifest = lab.harness(&["check", "--manifest", &lab.pack("p", &unit("t", "true", ""), &[])]).stdout;
+    let outside = lab.path("escaped").display().to_string();
+    let entries = [
+        ("../../../../escaped", tar::EntryType::Regular),
+        (&outside, tar::EntryType::Regular),
+        ("link", tar::EntryType::Symlink),
+    ];
+    for (path, kind) in entries {
+        let mut archive = tar::Builder::new(Vec::new());
+        for (path, kind, contents) in
+            [(".relaylab/manifest.json", tar::EntryType::Regular, &*manifest), (path, kind, "")]
+        {
+            let mut header = tar::Header::new_gnu();
+            header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
+            header.set_entry_type(kind);
+            header.set_size(contents.len() as u64);
+            header.set_mode(0o644);
+            header.set_cksum();
+            archive.append(&header, contents.as_bytes()).unwrap();
+        }
+        let bytes = archive.into_inner().unwrap();
+        let (client, digest, size) = (lab.client(ADMIN_TOKEN), Digest::of(&bytes), bytes.len() as u64);
+        assert!(client.upload_bundle(Digest::of(b"another"), bytes.clone().into(), size).await.is_err());
+        client.upload_bundle(digest, bytes.into(), size).await.unwrap();
+        let run = client.start_run(&NewRun::new(digest, RunOptions::default())).await.unwrap();
+        lab.harness(&["watch", &run.id.to_string()]).exits(3).says("is not a plain file inside the bundle's folder");
+        assert!(!lab.path("escaped").exists());
+    }
+}
