@@ -1,9 +1,15 @@
 //! Streaming readers of other test tools' results.
 
 mod case;
+mod gtest;
+mod instrumentation;
+mod junit;
+mod libtest;
 mod lines;
 pub mod listing;
 mod tap;
+mod unity;
+mod ztest;
 
 use relaylab_protocol::{Format, Outcome};
 
@@ -34,5 +40,14 @@ pub trait Reader: Send {
 
 /// The reader of a format; `exit-code` has none.
 pub fn reader(format: Format) -> Option<Box<dyn Reader>> {
-    (format == Format::Tap).then(|| Lines::boxed(tap::Tap::default()))
+    Some(match format {
+        Format::ExitCode => return None,
+        Format::Tap => Lines::boxed(tap::Tap::default()),
+        Format::Junit => Box::new(junit::Junit::default()),
+        Format::Gtest => Lines::boxed(gtest::Gtest::default()),
+        Format::Libtest => Lines::boxed(libtest::Libtest::default()),
+        Format::Unity => Lines::boxed(unity::Unity::default()),
+        Format::Ztest => Lines::boxed(ztest::Ztest::default()),
+        Format::Instrumentation => Lines::boxed(instrumentation::Instrumentation::default()),
+    })
 }

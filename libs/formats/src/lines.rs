@@ -30,7 +30,7 @@ pub(crate) trait LineFormat: Send {
     fn log(&mut self) -> &mut CappedLog;
     fn running(&self) -> Option<&str>;
     /// The case that a line announces before that line has ended.
-    fn announced<'a>(&self, _unfinished: &'a str) -> Option<Cow<'a, str>> {
+    fn announced(&self, _unfinished: &str) -> Option<String> {
         None
     }
     fn finish(&mut self, cases: &mut Vec<Outcome>) -> Ending;
@@ -76,7 +76,7 @@ impl<F: LineFormat + 'static> Reader for Lines<F> {
         self.unfinished_bytes = self.unfinished_bytes.saturating_add(rest.len());
         if let shown @ 1.. = rest.len().min(PREVIEW_BYTES - self.preview.len()) {
             self.preview.extend_from_slice(&rest[..shown]);
-            self.announced = clean(&self.preview, |line| self.format.announced(line.text).map(Cow::into_owned));
+            self.announced = clean(&self.preview, |line| self.format.announced(line.text));
         }
     }
 

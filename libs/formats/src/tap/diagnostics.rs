@@ -1,13 +1,14 @@
 //! What follows a result and belongs to it: comments and a YAML block.
 
-use relaylab_protocol::{CappedLog, Outcome, Status};
+use relaylab_protocol::{Outcome, Status};
 
 use super::level::Depth;
-use crate::case::{self, new_log};
+use crate::case::{self, Log};
 use crate::lines::Line;
 
+#[derive(Default)]
 pub(super) struct Diagnostics {
-    pub log: CappedLog,
+    pub log: Log,
     /// The result that waits for its diagnostics. `log` is its log.
     held: Option<Outcome>,
     first_comment: Option<String>,
@@ -16,12 +17,6 @@ pub(super) struct Diagnostics {
     yaml: Option<Depth>,
     /// The YAML message is a block, which starts on the next line.
     awaits_message: bool,
-}
-
-impl Default for Diagnostics {
-    fn default() -> Self {
-        Self { log: new_log(), held: None, first_comment: None, after_point: None, yaml: None, awaits_message: false }
-    }
 }
 
 impl Diagnostics {
