@@ -89,7 +89,8 @@ function enter(me) {
   visit(me);
   const showWaiting = (/** @type {Prompt[]} */ prompts) =>
     Object.assign(fixture("#waiting"), { textContent: prompts.length, hidden: prompts.length === 0 });
-  return live(new AbortController().signal, () => get("prompts"), showWaiting);
+  // The view reports an outage; this count need not.
+  live(new AbortController().signal, () => get("prompts").catch(() => []), showWaiting);
 }
 
 if (storedToken()) get("identity").then(enter, (error) => present(failure(error), false));

@@ -4,7 +4,7 @@
 
 mod mark;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use askama::Template;
@@ -117,9 +117,18 @@ impl Page<'_> {
 
 impl Row<'_> {
     /// The start of its worst result's message.
-    fn hint(&self) -> Option<String> {
-        let message = printable(self.worst.result.message.as_deref()?);
-        message.lines().next().map(|line| format!("{line:.200}"))
+    fn hint(&self) -> String {
+        let message = printable(self.worst.result.message.as_deref().unwrap_or_default());
+        format!("{:.200}", message.lines().next().unwrap_or_default())
+    }
+
+    /// In a wide table its worst cells may be out of sight.
+    fn worst_devices(&self) -> String {
+        let worst = self.cells.iter().filter(|cell| cell.mark == self.worst.mark);
+        match worst.map(|cell| cell.column).collect::<BTreeSet<_>>().len() {
+            1 => self.worst.result.device.clone(),
+            count => format!("{count} devices"),
+        }
     }
 
     fn by_column(&self, columns: usize) -> impl Iterator<Item = &[Cell<'_>]> {

@@ -38,9 +38,12 @@ export function fill(parent, ...content) {
   const scrolled = all(".scroll").map((box) => box.scrollLeft);
   const opened = all("details[open]").map((section) => section.id);
 
-  parent.replaceChildren();
-  append(parent, content);
-  all("details[id]").filter((section) => opened.includes(section.id)).forEach((kept) => kept.setAttribute("open", ""));
+  const fresh = /** @type {HTMLElement} */ (parent.cloneNode(false));
+  append(fresh, content);
+  fresh.querySelectorAll("details[id]").forEach((one) => one.toggleAttribute("open", opened.includes(one.id)));
+  // Drawing the same again would lose a selection.
+  if (fresh.isEqualNode(parent)) return;
+  parent.replaceChildren(...fresh.childNodes);
   all(".scroll").forEach((box, index) => scrolled[index] && (box.scrollLeft = scrolled[index]));
   const successor = focused && all("a, button, summary").find((control) => identify(control) === focused);
   if (successor) successor.focus({ preventScroll: true });

@@ -33,7 +33,8 @@ export function when(timestamp) {
   const minutes = Math.trunc((Date.now() - moment.getTime()) / 60000), apart = Math.abs(minutes);
   const span = apart < 60 ? `${apart} min` : `${Math.floor(apart / 60)} h`;
   const near = minutes === 0 ? "just now" : minutes > 0 ? `${span} ago` : `in ${span}`;
-  return h("time", { datetime: timestamp, title: exact }, apart < 24 * 60 ? near : exact);
+  const datetime = `${moment.toISOString().slice(0, 16)}Z`;
+  return h("time", { datetime, title: exact }, apart < 24 * 60 ? near : exact);
 }
 
 /**
@@ -45,6 +46,14 @@ export function plain(log) {
   const text = typeof log === "string" ? log : new TextDecoder().decode(bytes(log.base64));
   // eslint-disable-next-line no-control-regex
   return text.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, "");
+}
+
+/**
+ * A reason or a warning, with the relay's timestamps as the reader's clock has them.
+ * @param {string} reason
+ */
+export function localised(reason) {
+  return withCode(reason.replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, (time) => MOMENTS.format(new Date(time))));
 }
 
 /**

@@ -25,6 +25,8 @@ export async function live(signal, load, show, isFinal = () => false) {
     // Times such as "2 min ago" age even when the data does not.
     const version = JSON.stringify([data, Math.floor(began / 60000)]);
     if (turn !== latest || signal.aborted) return;
+    // A control that is replaced while it is pressed never gets its click.
+    if (shown && document.querySelector("main :active")) return;
     if (version !== shown) show(data);
     [shown, isOver, tookMs] = [version, isFinal(data), Date.now() - began];
   };

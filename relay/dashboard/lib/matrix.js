@@ -27,18 +27,29 @@ export function matrixTable(run, { devices, tests }) {
 }
 
 /** @param {string} run @param {MatrixTest} test @param {Matrix["devices"]} devices */
-function row(run, { name, message, groups }, devices) {
-  const href = testLink(run, name), cells = devices.map(() => h("td"));
-  for (const group of groups) {
+function row(run, test, devices) {
+  const cells = devices.map(() => document.createElement("td"));
+  for (const group of test.groups) {
     const mark = markOf(group), { sign, label } = MARKS[mark];
-    // The keyboard stops once in a row: the test's page lists every device.
-    const model = h("a", { class: mark, title: label, "aria-label": label, tabindex: -1 }, sign);
-    for (const column of group.devices) {
-      const link = /** @type {HTMLElement} */ (model.cloneNode(true));
-      link.setAttribute("href", `${href}&device=${encodeURIComponent(devices[column].name)}`);
-      cells[column].append(link);
-    }
+    const model = h("b", { class: mark, title: label }, sign);
+    group.devices.forEach((column) => cells[column].append(model.cloneNode(true)));
   }
-  const title = h("th", { scope: "row" }, h("a", { href }, name), message && h("small", {}, message.split("\n")[0]));
-  return h("tr", {}, title, cells);
+  // Thousands of links would be slow to draw and to tab through. The name's link leads to every device's result.
+  const click = (/** @type {MouseEvent} */ { target }) => {
+    const column = cells.findIndex((cell) => cell.firstChild && cell.contains(/** @type {Node} */ (target)));
+    if (column >= 0) location.hash = testLink(run, test.name, devices[column].name);
+  };
+  const title = h("a", { href: testLink(run, test.name) }, test.name);
+  return h("tr", { click }, h("th", { scope: "row" }, title, hint(test, devices)), cells);
+}
+
+/**
+ * Why the test is where it is. In a wide table its worst cell may be out of sight.
+ * @param {MatrixTest} test @param {Matrix["devices"]} devices
+ */
+function hint({ message, groups: [worst] }, devices) {
+  const mark = worst ? markOf(worst) : "passed", isNamed = devices.length > MOST_SPACIOUS && mark !== "passed";
+  const where = () => (worst.devices.length > 1 ? `${worst.devices.length} devices` : devices[worst.devices[0]].name);
+  return (isNamed || message) && h("small", {},
+    isNamed && h("b", { class: mark }, `${MARKS[mark].label} on ${where()} `), message && message.split("\n")[0]);
 }

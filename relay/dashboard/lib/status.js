@@ -41,7 +41,7 @@ export function runBadge({ end, cancelled }) {
  * @param {Summary} summary
  */
 function shares({ passed, failed, error, not_run, skipped, flaky = 0, excused = 0 }) {
-  const all = { passed: passed - flaky, flaky, known: excused, failed: failed - excused, error, not_run, skipped };
+  const all = { failed: failed - excused, error, not_run, flaky, known: excused, skipped, passed: passed - flaky };
   return Object.entries(all).filter(([, count]) => count > 0).map(([mark, count]) => {
     const { label } = MARKS[/** @type {Mark} */ (mark)];
     return { mark, count, label: count > 1 && (mark === "error" || mark === "known") ? `${label}s` : label };
@@ -57,7 +57,7 @@ export function summaryText(summary) {
 export function counts(summary) {
   const items = shares(summary).map(({ mark, count, label }) =>
     h("li", { class: mark }, h("b", {}, number(count)), ` ${label}`));
-  return h("ul", { class: "counts" }, items.length ? items : h("li", {}, "No results"));
+  return h("ul", { class: "counts" }, items);
 }
 
 /** @param {Summary} summary */

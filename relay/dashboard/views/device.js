@@ -2,7 +2,7 @@
 
 import { get, may, send } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { number, when } from "../lib/format.js";
+import { localised, number, when } from "../lib/format.js";
 import { action, form, input, names, problemBox } from "../lib/forms.js";
 import { deviceLink, path, runLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
@@ -43,10 +43,11 @@ export async function deviceView({ parts: [name], query: { before }, me, signal 
     if (state !== "busy") fill(pending);
     fill(top,
       heading([name, badge(state)],
-        dotted(reason !== state && reason, last_seen ? ["last seen ", when(last_seen)] : "never seen",
+        dotted(reason !== state && reason && localised(reason),
+          last_seen ? ["last seen ", when(last_seen)] : "never seen",
           trusted ? "trusted with secrets" : "gets no secrets"),
         isAdmin && controls(device)),
-      warning && note("error", warning));
+      warning && note("error", localised(warning)));
     fill(tagList, tags.length ? tags.map((tag) => badge("tag", [tag, isAdmin && remover(tag)]))
       : h("span", { class: "faint" }, "None. Tags let a run choose devices."));
     fill(facts, h("h2", {}, "Facts"), factList(device));

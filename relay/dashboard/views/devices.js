@@ -2,7 +2,7 @@
 
 import { get, may } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { counted, when } from "../lib/format.js";
+import { counted, localised, when } from "../lib/format.js";
 import { input } from "../lib/forms.js";
 import { deviceLink, queryString } from "../lib/links.js";
 import { live } from "../lib/live.js";
@@ -72,9 +72,9 @@ function deviceTable(devices) {
     ["Device", ({ name, warning }) => [
       h("a", { href: deviceLink(name) }, h("b", {}, name)), warning && [" ", badge("error", "warning")],
     ], "long"],
-    ["State", ({ state, reason }) => [badge(state), reason !== state && reason && h("small", {}, reason)], "long"],
+    ["State", ({ state, reason }) => [badge(state), reason !== state && reason && h("small", {}, localised(reason))]],
     ["Platform", ({ facts }) => dotted(`${facts.platform || facts.os || ""}`, `${facts.arch || ""}`), "long wide-only"],
-    ["Tags", (device) => tags(device.tags)],
+    ["Tags", (device) => tags(device.tags), "wide-only"],
     ["Last seen", ({ last_seen }) => (last_seen ? when(last_seen) : "never"), "wide-only"],
   ]);
 }

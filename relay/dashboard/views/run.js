@@ -2,7 +2,7 @@
 
 import { get, may, send } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { counted, duration, number, when, withCode } from "../lib/format.js";
+import { counted, duration, localised, number, when, withCode } from "../lib/format.js";
 import { action, input, problemBox } from "../lib/forms.js";
 import { compareLink, deviceLink, path, queryString, runLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
@@ -17,7 +17,7 @@ import { badge, bar, counts, runBadge } from "../lib/status.js";
 export async function runView({ parts: [id], query, me, signal }) {
   const { search, device, after } = query;
   const [top, totals, waiting, results, progress, extras] = Array.from({ length: 6 }, () => h("div"));
-  const problem = problemBox();
+  const problem = problemBox(), overview = card("", totals, progress);
   /** @type {Run} */
   let latest;
 
@@ -43,6 +43,7 @@ export async function runView({ parts: [id], query, me, signal }) {
     fill(top, heading([`Run ${run.id}: ${run.pack}`, runBadge(run)], facts(run), run.end
       ? h("a", { class: "button", href: compareLink({ after: run.id }) }, "Compare")
       : may(me, "tester") && !run.cancelled && action("Cancel run", problem, cancel, { name: "cancel" })));
+    overview.hidden = run.end !== null && run.end.verdict === "empty" && run.summary.skipped === 0;
     fill(totals, counts(run.summary), bar(run.summary));
     fill(waiting, obstacles(run, waits, prompts));
     fill(results, matrix.tests.length ? matrixTable(id, matrix) : noResults(run, Boolean(search || device || after)),
@@ -62,8 +63,7 @@ export async function runView({ parts: [id], query, me, signal }) {
   }, ({ run }) => Boolean(run.end)).catch((error) => fill(problem, error.message));
 
   return [
-    crumbs(["Runs", "#/runs"]), top, problem, waiting, card("", totals, progress),
-    card("", toolbar(id, search, device), results), extras,
+    crumbs(["Runs", "#/runs"]), top, problem, waiting, overview, card("", toolbar(id, search, device), results), extras,
   ];
 }
 
@@ -81,7 +81,7 @@ function facts({ pack, version, owner, created, end, devices, rerun_of, options 
 /** @param {Run} run @param {Waiting[]} waits @param {Prompt[]} prompts */
 function obstacles({ left_out }, waits, prompts) {
   const wait = (/** @type {Waiting} */ { device, reason }) =>
-    h("li", {}, h("a", { href: deviceLink(device) }, device), `: ${reason}`);
+    h("li", {}, h("a", { href: deviceLink(device) }, device), ": ", localised(reason));
   return [
     prompts.length > 0 && note("running", h("b", {}, "Waiting for a tester. "),
       h("a", { href: "#/prompts" }, `See ${counted(prompts.length, "prompt")}`)),

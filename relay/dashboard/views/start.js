@@ -39,6 +39,7 @@ export async function startView({ parts: [name, version], me }) {
     const options = {
       selector: values.selector.trim() || null,
       online: Boolean(values.online),
+      unattended: Boolean(values.unattended),
       spread: values.spread,
       retries: Number(values.retries),
       filter: { names: [values.tests.trim()].filter((pattern) => pattern) },
@@ -58,6 +59,7 @@ export async function startView({ parts: [name, version], me }) {
       checkbox("online", "Leave out devices that are not online"),
       field("Spread", select("spread", SPREADS)),
       field("Tests", input("tests", { placeholder: "All" }), "A name, with `*` and `?` as wildcards."),
+      checkbox("unattended", "Skip the tests that ask a tester"),
       field("Retries", input("retries", { type: "number", min: 0, value: 0 })),
       properties.length > 0 && h("h3", {}, "Properties"),
       properties.map(({ property, box }) => field(property, box)),

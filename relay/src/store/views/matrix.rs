@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use relaylab_protocol::{ProblemCode, RunId, Status};
+use relaylab_report::printable;
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 use utoipa::{IntoParams, ToSchema};
@@ -12,16 +13,16 @@ use crate::store::sql::{Sql, args, parse};
 use crate::store::{Result, Store, refuse};
 
 /// Keeps a page quick to draw, however many devices there are.
-const CELLS_PER_PAGE: usize = 2000;
-const FEWEST_TESTS: usize = 20;
-const MOST_TESTS: usize = 128;
+const CELLS_PER_PAGE: usize = 1500;
+const FEWEST_TESTS: usize = 15;
+const MOST_TESTS: usize = 100;
 
-/// Orders notable results: failed, error, not run, passed though a known failure, flaky, known failure.
+/// Orders results: failed, error, not run, passed though a known failure, flaky, known failure, the rest.
 const RANK: &str = "CASE WHEN status = 'failed' AND known_bug IS NULL THEN 1 WHEN status = 'error' THEN 2 \
                     WHEN status = 'not_run' THEN 3 WHEN status = 'passed' AND known_bug IS NOT NULL THEN 4 \
-                    WHEN flaky = 1 THEN 5 ELSE 6 END";
+                    WHEN flaky = 1 THEN 5 WHEN status = 'failed' THEN 6 ELSE 7 END";
 /// The rank of a test that has no notable result.
-const PLAIN: i64 = 7;
+const PLAIN: i64 = 8;
 
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -84,14 +85,17 @@ impl Store {
         let choice =
             Choice { run, pattern: containing(&query.search), device: query.device.as_deref().map(without_nul) };
         let mut sql = self.read().await?;
-        let mut devices = sql.matrix_devices(&choice).await?;
+        let devices = sql.matrix_devices(&choice).await?;
         let size = (CELLS_PER_PAGE / devices.len().max(1)).clamp(FEWEST_TESTS, MOST_TESTS);
 
         let mut ranked = sql.ranked_tests(&choice, after, size + 1).await?;
         let next = (ranked.len() > size).then(|| format!("{}:{}", ranked[size - 1].0, ranked[size - 1].1));
         ranked.truncate(size);
-        let tests = sql.matrix_tests(&choice, ranked.into_iter().map(|(_, name)| name).collect(), &mut devices).await?;
-        Ok(Matrix { devices, tests, next })
+        let (mut columns, mut tests) = (Columns::new(devices), Vec::new());
+        for (_, name) in ranked {
+            tests.push(sql.matrix_test(&choice, name, &mut columns).await?);
+        }
+        Ok(Matrix { devices: columns.devices, tests, next })
     }
 }
 
@@ -144,49 +148,43 @@ impl Sql {
         Ok(tests)
     }
 
-    async fn matrix_tests(
-        &mut self,
-        choice: &Choice,
-        names: Vec<String>,
-        devices: &mut Vec<MatrixDevice>,
-    ) -> Result<Vec<MatrixTest>> {
-        // One text for every page, as statements are cached by their text. CROSS JOIN makes SQLite seek each name.
-        let slots: Vec<_> = (0..MOST_TESTS).map(|slot| format!("({slot}, ${})", slot + 3)).collect();
+    /// A query for each test. PostgreSQL has no statistics of a new run yet, and would plan a join as a full scan.
+    async fn matrix_test(&mut self, choice: &Choice, name: String, columns: &mut Columns) -> Result<MatrixTest> {
         let text = format!(
-            "SELECT CAST(slot AS BIGINT), status, flaky, known, MIN(message), string_agg(device, ' ') FROM ( \
-                 SELECT t.column1 AS slot, device, status, flaky, MIN(substr(message, 1, 300)) AS message, \
-                 CAST(CASE WHEN known_bug IS NULL THEN 0 ELSE 1 END AS BIGINT) AS known, MIN({RANK}) AS badness \
-                 FROM (VALUES {}) AS t CROSS JOIN results \
-                 WHERE run_id = $1 AND test = t.column2 AND is_final = 1 AND device = COALESCE($2, device) \
-                 GROUP BY slot, device, status, flaky, known \
-             ) AS cells GROUP BY slot, status, flaky, known ORDER BY slot, MIN(badness), status",
-            slots.join(",")
+            "SELECT status, flaky, known, MIN(message), string_agg(device, ' ') FROM ( \
+                 SELECT device, status, flaky, CAST(CASE WHEN known_bug IS NULL THEN 0 ELSE 1 END AS BIGINT) AS known, \
+                 MIN(substr(message, 1, 300)) AS message, MIN({RANK}) AS badness FROM results \
+                 WHERE run_id = $1 AND test = $2 AND is_final = 1 AND device = COALESCE($3, device) \
+                 GROUP BY device, status, flaky, known \
+             ) AS cells GROUP BY status, flaky, known ORDER BY MIN(badness), status DESC"
         );
-        let mut values = args![choice.run.0, choice.device.as_deref()];
-        (0..MOST_TESTS).for_each(|slot| _ = values.add(names.get(slot).map(String::as_str)));
-        type Columns = (i64, String, i64, i64, Option<String>, String);
-        let rows: Vec<Columns> = self.all(AssertSqlSafe(text), values).await?;
-
-        let mut columns: HashMap<_, _> = devices.iter().map(|device| device.name.clone()).zip(0..).collect();
-        // A rerun has results of devices that it did not need again.
-        let mut column = |name: &str| match columns.get(name) {
-            Some(index) => *index,
-            None => {
-                devices.push(MatrixDevice { name: name.into(), trouble: 0 });
-                *columns.entry(name.into()).or_insert(devices.len() - 1)
-            }
-        };
-        let mut tests: Vec<_> =
-            names.into_iter().map(|name| MatrixTest { name, message: None, groups: Vec::new() }).collect();
-        for (slot, status, flaky, known, message, on) in rows {
-            let test = &mut tests[slot as usize];
-            if test.groups.is_empty() {
-                test.message = message.map(|message| relaylab_report::printable(&message).into_owned());
-            }
+        let rows: Vec<(String, i64, i64, Option<String>, String)> =
+            self.all(AssertSqlSafe(text), args![choice.run.0, &name, choice.device.as_deref()]).await?;
+        let message = rows.first().and_then(|(.., message, _)| message.as_deref()).map(|text| printable(text).into());
+        let group = |(status, flaky, known, _, devices): (String, i64, i64, _, String)| {
             // Devices' names have no spaces.
-            let devices = on.split(' ').map(&mut column).collect();
-            test.groups.push(MatrixGroup { status: parse(&status)?, flaky: flaky != 0, known: known != 0, devices });
-        }
-        Ok(tests)
+            let devices = devices.split(' ').map(|device| columns.index_of(device)).collect();
+            Ok(MatrixGroup { status: parse(&status)?, flaky: flaky != 0, known: known != 0, devices })
+        };
+        Ok(MatrixTest { name, message, groups: rows.into_iter().map(group).collect::<Result<_>>()? })
+    }
+}
+
+struct Columns {
+    devices: Vec<MatrixDevice>,
+    indices: HashMap<String, usize>,
+}
+
+impl Columns {
+    fn new(devices: Vec<MatrixDevice>) -> Self {
+        Self { indices: devices.iter().map(|device| device.name.clone()).zip(0..).collect(), devices }
+    }
+
+    /// Adds a device that the plan lacks: a rerun has results of devices that it did not need again.
+    fn index_of(&mut self, name: &str) -> usize {
+        *self.indices.entry(name.into()).or_insert_with(|| {
+            self.devices.push(MatrixDevice { name: name.into(), trouble: 0 });
+            self.devices.len() - 1
+        })
     }
 }
