@@ -1,4 +1,4 @@
-# One image with the relay, the agent, the harness and the test packs. docs/deployment.md describes it.
+# One image with the relay, the agents, the harness and the test packs. docs/deployment.md describes it.
 
 # Needs Rust and a C compiler.
 ARG BUILD_IMAGE=rust:1.95-bookworm
@@ -8,9 +8,9 @@ ARG RUNTIME_IMAGE=debian:bookworm-slim
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked --bin relay --bin microagent --bin harness \
+RUN cargo build --release --locked --bin relay --bin microagent --bin partner-agent --bin harness \
     && install -D -t /out/libexec/relaylab target/release/harness \
-    && install -D -t /out/bin target/release/relay target/release/microagent docker/* \
+    && install -D -t /out/bin target/release/relay target/release/microagent target/release/partner-agent docker/* \
     && rm -r target
 
 FROM ${RUNTIME_IMAGE}

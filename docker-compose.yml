@@ -1,4 +1,4 @@
-# A relay and two agents. `docker compose up` prints how to sign in; docs/deployment.md lists the variables.
+# A relay, two agents and a partner. `docker compose up` prints how to sign in; docs/deployment.md lists the variables.
 
 x-service: &service
   build:
@@ -40,11 +40,14 @@ services:
       - --listen=0.0.0.0:${RELAYLAB_PORT:-7070}
       - --web-listen=0.0.0.0:${RELAYLAB_WEB_PORT:-7080}
       - --plain-listen=0.0.0.0:${RELAYLAB_LOCAL_PORT:-7071}
+      - --server-ports=${RELAYLAB_SERVER_PORTS:-7100-7139}
       - --data-dir=/data
       - --join-dir=/join
     ports:
       - ${RELAYLAB_LAN_ADDRESS:-0.0.0.0}:${RELAYLAB_PORT:-7070}:${RELAYLAB_PORT:-7070}
       - ${RELAYLAB_LAN_ADDRESS:-0.0.0.0}:${RELAYLAB_WEB_PORT:-7080}:${RELAYLAB_WEB_PORT:-7080}
+      - ${RELAYLAB_LAN_ADDRESS:-0.0.0.0}:${RELAYLAB_SERVER_PORTS:-7100-7139}:${RELAYLAB_SERVER_PORTS:-7100-7139}
+      - ${RELAYLAB_LAN_ADDRESS:-0.0.0.0}:${RELAYLAB_SERVER_PORTS:-7100-7139}:${RELAYLAB_SERVER_PORTS:-7100-7139}/udp
       - 127.0.0.1:${RELAYLAB_LOCAL_PORT:-7071}:${RELAYLAB_LOCAL_PORT:-7071}
     environment:
       RELAYLAB_PUBLIC_URL: ${RELAYLAB_PUBLIC_URL:-}
@@ -60,13 +63,35 @@ services:
 
   agent-1:
     <<: *agent
-    command: [start-agent, "--relay=https://relay:${RELAYLAB_PORT:-7070}", --name=agent-1, --tag=docker]
+    command:
+      - microagent
+      - --state-dir=/state
+      - --enroll-token-file=/join/enroll-token
+      - --relay=https://relay:${RELAYLAB_PORT:-7070}
+      - --name=agent-1
+      - --tag=docker
     volumes: ["agent-1:/state", "join:/join:ro"]
 
   agent-2:
     <<: *agent
-    command: [start-agent, "--relay=https://relay:${RELAYLAB_PORT:-7070}", --name=agent-2, --tag=docker]
+    command:
+      - microagent
+      - --state-dir=/state
+      - --enroll-token-file=/join/enroll-token
+      - --relay=https://relay:${RELAYLAB_PORT:-7070}
+      - --name=agent-2
+      - --tag=docker
     volumes: ["agent-2:/state", "join:/join:ro"]
+
+  partner:
+    <<: *agent
+    command:
+      - partner-agent
+      - --state-dir=/state
+      - --enroll-token-file=/join/enroll-token
+      - --relay=https://relay:${RELAYLAB_PORT:-7070}
+      - --name=partner
+    volumes: ["partner:/state", "join:/join:ro"]
 
 volumes:
   data:
@@ -74,3 +99,4 @@ volumes:
   join:
   agent-1:
   agent-2:
+  partner:

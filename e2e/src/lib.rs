@@ -153,9 +153,23 @@ impl Lab {
 
     /// Starts an agent, with the state that it had if it has run before.
     pub fn start_agent(&mut self, name: &str, options: &[&str]) {
+        self.start_device("microagent", name, options);
+    }
+
+    /// Starts a partner, and waits until it is idle.
+    pub fn start_partner(&mut self, name: &str, options: &[&str]) {
+        self.start_device("partner-agent", name, options);
+        self.await_state(name, "idle");
+    }
+
+    fn start_device(&mut self, program: &str, name: &str, options: &[&str]) {
         let state = format!("agent-{name}");
         let arguments = [&["--relay", &self.url, "--name", name, "--state-dir", &state], options].concat();
-        self.agents.insert(name.into(), self.spawn("microagent", &arguments, &format!("{state}.log")));
+        self.agents.insert(name.into(), self.spawn(program, &arguments, &format!("{state}.log")));
+    }
+
+    pub fn relay_id(&self) -> u32 {
+        self.relay.as_ref().unwrap().id()
     }
 
     pub fn agent(&mut self, name: &str) -> &mut Process {

@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 
 use relaylab_client::Client;
 use relaylab_microagent::{Agent, AgentConfig, AgentError, DeviceConfig};
-use relaylab_protocol::{DeviceChange, ProblemCode, Token};
+use relaylab_protocol::{DeviceChange, DeviceKind, ProblemCode, Token};
 use relaylab_relay::{Access, Config, Policy, Relay};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
@@ -27,7 +27,9 @@ pub struct EmbeddedLab {
     relay: Relay,
     /// The relay's own threads, so that a slow terminal never holds it up.
     runtime: Background,
-    agent: Option<(CancellationToken, JoinHandle<()>)>,
+    pub partners: Vec<String>,
+    agents: Vec<JoinHandle<()>>,
+    stopping: CancellationToken,
     _slot: File,
 }
 
@@ -64,7 +66,18 @@ impl EmbeddedLab {
         let runtime = Background(Some(runtime.map_err(Failure::lab)?));
         let relay = runtime.run(Relay::start(config)).await.map_err(Failure::lab)?;
         let client = Client::new(&relay.url, token.clone())?;
-        let lab = Self { client, device, token, data_dir, relay, runtime, agent: None, _slot: slot };
+        let lab = Self {
+            client,
+            device,
+            token,
+            data_dir,
+            relay,
+            runtime,
+            partners: Vec::new(),
+            agents: Vec::new(),
+            stopping: CancellationToken::new(),
+            _slot: slot,
+        };
         lab.end_abandoned_runs().await?;
         Ok(lab)
     }
@@ -84,12 +97,24 @@ impl EmbeddedLab {
     }
 
     pub async fn start_agent(&mut self) -> Result<(), Failure> {
-        let device = DeviceConfig::new(self.device.clone(), self.data_dir.join("agents").join(&self.device));
-        let config = AgentConfig { relay: self.relay.url.clone(), enroll_token: Some(self.token.clone()), device };
-        let (stop, client) = (CancellationToken::new(), self.client.clone());
+        self.start_device(self.device.clone(), DeviceKind::Agent).await
+    }
+
+    pub async fn start_partners(&mut self, count: usize) -> Result<(), Failure> {
+        for name in (1..=count).map(|number| format!("{}.partner-{number}", self.device)).collect::<Vec<_>>() {
+            self.partners.push(name.clone());
+            self.start_device(name, DeviceKind::Partner).await?;
+        }
+        Ok(())
+    }
+
+    async fn start_device(&mut self, name: String, kind: DeviceKind) -> Result<(), Failure> {
+        let device = DeviceConfig::new(name.clone(), self.data_dir.join("agents").join(name));
+        let config =
+            AgentConfig { kind, relay: self.relay.url.clone(), enroll_token: Some(self.token.clone()), device };
+        let (stopping, client) = (self.stopping.clone(), self.client.clone());
         let (ready, is_ready) = tokio::sync::oneshot::channel();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::lab)?;
-        let stopping = stop.clone();
         let serve = async move {
             match join(config, &client).await {
                 Ok(agent) => {
@@ -101,15 +126,13 @@ impl EmbeddedLab {
                 Err(error) => _ = ready.send(Err(error)),
             }
         };
-        self.agent = Some((stop, std::thread::spawn(move || runtime.block_on(serve))));
+        self.agents.push(std::thread::spawn(move || runtime.block_on(serve)));
         is_ready.await.map_err(Failure::lab)?.map_err(Failure::lab)
     }
 
     pub async fn stop(mut self) {
-        if let Some((stop, thread)) = self.agent.take() {
-            stop.cancel();
-            _ = thread.join();
-        }
+        self.stopping.cancel();
+        self.agents.drain(..).for_each(|thread| _ = thread.join());
         _ = self.end_abandoned_runs().await;
         self.runtime.run(self.relay.stop()).await;
     }

@@ -1,8 +1,10 @@
 //! Finds the lab that a command is for: the environment's, the saved one, or an embedded one.
 
+use std::collections::BTreeSet;
 use std::env;
 
 use relaylab_client::Client;
+use relaylab_protocol::Manifest;
 
 use crate::browser::LocalBrowser;
 use crate::commands::login::SavedLogin;
@@ -54,9 +56,13 @@ impl Lab {
         Ok(embedded.client.clone())
     }
 
-    /// Connects, with what this command must bring for its run: a browser, or an embedded lab's agent.
-    pub async fn connect_for_run(&mut self, with_browser: bool) -> Result<Client, Failure> {
+    /// Connects, with what this command must bring for its run: a browser, or an embedded lab's agents.
+    pub async fn connect_for_run(&mut self, manifest: &Manifest, with_browser: bool) -> Result<Client, Failure> {
         let client = self.connect(if with_browser { Needs::Relay } else { Needs::Agent }).await?;
+        if let Some(embedded) = &mut self.embedded {
+            let roles: BTreeSet<_> = manifest.units.iter().flat_map(|unit| unit.roles.keys()).collect();
+            embedded.start_partners(roles.len()).await?;
+        }
         if with_browser {
             let random = || format!("{:.8}", uuid::Uuid::new_v4().to_string());
             let name = LocalBrowser::name_for(&self.embedded.as_ref().map_or_else(random, |lab| lab.device.clone()));
@@ -73,6 +79,10 @@ impl Lab {
     pub fn own_devices(&self) -> Option<Vec<String>> {
         let browser = self.browser.as_ref().map(|browser| &browser.name);
         browser.or(self.embedded.as_ref().map(|embedded| &embedded.device)).map(|name| vec![name.clone()])
+    }
+
+    pub fn own_partners(&self) -> Option<Vec<String>> {
+        self.embedded.as_ref().map(|embedded| embedded.partners.clone())
     }
 
     /// A view of the dashboard. An embedded lab's link carries its token, which ends with this command.

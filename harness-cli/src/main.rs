@@ -91,8 +91,12 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+fn main() -> ExitCode {
+    relaylab_microagent::run_ctl_if_called().unwrap_or_else(start)
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+async fn start() -> ExitCode {
     let Options { local, command } = Options::parse();
     let mut lab = Lab::new(local);
     let outcome = dispatch(command, &mut lab).await;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use relaylab_client::{Backoff, Client, ClientError, LONGEST_WAIT_MS};
-use relaylab_protocol::{DeviceKind, Enrolment, ProblemCode, Token};
+use relaylab_protocol::{DEVICE_ROLE, Enrolment, ProblemCode, Token};
 use tokio_util::sync::CancellationToken;
 
 use crate::control::Control;
@@ -38,15 +38,19 @@ impl Agent {
         };
         let control = Control::default();
         let spool = Spool::recover(&folders.spool, config.device.spool_mb << 20, control.clone());
-        let spool = spool.map_err(AgentError::file(&folders.spool))?;
-        let uplink = Arc::new(Uplink::new(&client, config.device.profile(), spool.as_ref().map(|spool| spool.job.id)));
+        let mut spool = spool.map_err(AgentError::file(&folders.spool))?;
+        // A partner's sockets and scripts are gone, so its part in the job cannot be taken up again.
+        if let Some(spool) = spool.take_if(|spool| spool.job.role != DEVICE_ROLE) {
+            platform::kill_strays(spool.mark(), platform::Strays::All, None);
+        }
+        let uplink = Arc::new(Uplink::new(&client, config.profile(), spool.as_ref().map(|spool| spool.job.id)));
         Ok(Self { config, folders, client, uplink, recovered: spool.map(|spool| (spool, control)) })
     }
 
     /// Drops an unfinished job, killing what it left running, in place of carrying it on.
     pub fn forget_job(&mut self) {
         if let Some((spool, _)) = self.recovered.take() {
-            platform::kill_strays(spool.job.id, platform::Strays::All, Some(spool.folder()));
+            platform::kill_strays(spool.mark(), platform::Strays::All, Some(spool.folder()));
             self.new_session();
         }
     }
@@ -119,7 +123,7 @@ impl Agent {
     /// Tells the relay that the agent holds no job.
     fn new_session(&mut self) {
         self.recovered = None;
-        self.uplink = Arc::new(Uplink::new(&self.client, self.config.device.profile(), None));
+        self.uplink = Arc::new(Uplink::new(&self.client, self.config.profile(), None));
     }
 }
 
@@ -135,7 +139,7 @@ async fn enroll(config: &AgentConfig, folders: &Folders, unfinished: Option<Iden
     if !identity.enrolled {
         identity.save(&folders.state)?;
     }
-    let enrolment = Enrolment { name, kind: DeviceKind::Agent, token_hash: identity.token.hash() };
+    let enrolment = Enrolment { name, kind: config.kind, token_hash: identity.token.hash() };
     let (mut backoff, mut has_warned) = (Backoff::up_to(LONGEST_PAUSE), false);
     while let Err(error) = client.enroll(&enrolment).await {
         if !error.is_transient() {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::Mutex;
-use relaylab_protocol::Answer;
 use tokio_util::sync::CancellationToken;
+
+use crate::inbox::Inbox;
 
 #[derive(Clone, Default)]
 pub(crate) struct Control {
@@ -14,8 +14,7 @@ pub(crate) struct Control {
     /// The agent is stopping: kill what runs and write nothing, so that the next start carries on from the spool.
     pub halted: Arc<AtomicBool>,
     pub on_cancel: CancellationToken,
-    /// The latest answer from a tester.
-    pub answer: Arc<Mutex<Option<Answer>>>,
+    pub inbox: Arc<Inbox>,
 }
 
 impl Control {

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use relaylab_client::{ClientError, LONGEST_WAIT_MS};
-use relaylab_protocol::{Mail, MailQuery, Manifest, Properties, Task};
+use relaylab_protocol::{DEVICE_ROLE, Mail, MailQuery, Manifest, Properties, Task};
+use relaylab_script::Inbound;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::calls::Remote;
 use crate::control::Control;
 use crate::execute::{self, Link};
 use crate::folders::Folders;
@@ -44,9 +46,11 @@ impl ActiveJob {
         let (delivered, delivery) = watch::channel(None);
         let link = RelayLink { job: self.clone(), runtime: Handle::current(), delivery };
         let executor = execute::spawn(self.spool.clone(), self.control.clone(), &self.folders, device, link)?;
+        let is_partner = self.spool.job.role != DEVICE_ROLE;
         let outcome = tokio::select! {
-            sent = sender::deliver(self, &delivered) => sent,
-            error = self.watch_mail() => Err(error.into()),
+            sent = sender::deliver(self, &delivered), if !is_partner => sent,
+            // A partner has nothing to report, and is done when the mailbox closes.
+            Some(ended) = async { Some(self.watch_mail().await).filter(|ended| is_partner || ended.is_err()) } => Ok(ended?),
             () = stop.cancelled() => Ok(()),
         };
         self.control.halt();
@@ -63,25 +67,32 @@ impl ActiveJob {
         LONGEST_PAUSE.min(self.spool.job.lease.as_duration() / 5)
     }
 
-    /// Waiting for mail is also what keeps the lease.
-    async fn watch_mail(&self) -> ClientError {
-        tokio::time::sleep(MAIL_DELAY).await;
+    /// Returns when the job is closed. Waiting for mail is also what keeps the lease.
+    async fn watch_mail(&self) -> Result<(), ClientError> {
+        let (job, inbox) = (&self.spool.job, &self.control.inbox);
+        if job.roles.len() == 1 {
+            tokio::time::sleep(MAIL_DELAY).await;
+        }
         let mut query = MailQuery { after: 0, wait_ms: LONGEST_WAIT_MS };
         loop {
-            let read = self.uplink.call(self.longest_pause(), |client| client.read_mail(self.spool.job.id, &query));
-            let mailbox = match read.await {
-                Ok(mailbox) => mailbox,
-                Err(error) => return error,
-            };
-            query.after = mailbox.mail.last().map_or(query.after, |mail| mail.number);
-            if mailbox.closed || mailbox.mail.iter().any(|mail| mail.topic == Mail::CANCEL) {
-                self.control.cancel();
-            }
-            if let Some(mail) = mailbox.mail.into_iter().rfind(|mail| mail.topic == Mail::ANSWER) {
-                *self.control.answer.lock() = serde_json::from_value(mail.body).ok();
-            }
+            let mailbox = self.uplink.call(self.longest_pause(), |client| client.read_mail(job.id, &query)).await?;
             if mailbox.closed {
-                return std::future::pending().await;
+                self.control.cancel();
+                return Ok(());
+            }
+            for mail in mailbox.mail {
+                if inbox.is_full() {
+                    tokio::time::sleep(MAIL_DELAY).await;
+                    break;
+                }
+                query.after = mail.number;
+                match mail.topic.as_str() {
+                    Mail::CANCEL => self.control.cancel(),
+                    Mail::ANSWER => serde_json::from_value(mail.body)
+                        .into_iter()
+                        .for_each(|answer| inbox.put(Inbound::Answer(answer))),
+                    _ => inbox.put(Inbound::Mail(mail)),
+                }
             }
         }
     }
@@ -110,6 +121,10 @@ impl RelayLink {
 }
 
 impl Link for RelayLink {
+    fn remote(&self) -> Option<Remote> {
+        Some(Remote { uplink: self.job.uplink.clone(), job: self.job.spool.job.id })
+    }
+
     fn await_acceptance(&self) {
         if self.job.spool.position(|position| position.events) == 0 {
             self.wait(self.delivered(0));

@@ -2,11 +2,15 @@
 
 mod agent;
 mod bundles;
+mod calls;
+mod cli;
 mod control;
+mod ctl;
 mod error;
 mod execute;
 mod folders;
 mod identity;
+mod inbox;
 mod job;
 mod mask;
 mod offline;
@@ -17,14 +21,15 @@ mod uplink;
 
 use std::path::PathBuf;
 
-use relaylab_protocol::{Profile, Token};
+use relaylab_protocol::{DeviceKind, Profile, Token};
 
 pub use agent::Agent;
+pub use cli::main;
+pub use ctl::run_ctl_if_called;
 pub use error::AgentError;
-pub use offline::{OfflineRun, run_offline};
-pub use platform::{host_name, stop_requested};
+pub use platform::stop_requested;
 
-pub const DEFAULT_SPOOL_MB: u64 = 256;
+const DEFAULT_SPOOL_MB: u64 = 256;
 
 /// The device that an agent speaks for, and where it keeps its files.
 #[derive(Clone, Debug)]
@@ -39,10 +44,13 @@ pub struct DeviceConfig {
     pub spool_mb: u64,
     /// A file whose content changes at each boot; by default, the kernel's.
     pub boot_id_file: Option<PathBuf>,
+    /// Where other devices reach this one; by default, the interface that leads to the relay.
+    pub address: Option<std::net::IpAddr>,
 }
 
 #[derive(Clone, Debug)]
 pub struct AgentConfig {
+    pub kind: DeviceKind,
     pub relay: String,
     /// Needed only the first time.
     pub enroll_token: Option<Token>,
@@ -51,7 +59,15 @@ pub struct AgentConfig {
 
 impl DeviceConfig {
     pub fn new(name: String, state_dir: PathBuf) -> Self {
-        Self { name, tags: Vec::new(), state_dir, work_dir: None, spool_mb: DEFAULT_SPOOL_MB, boot_id_file: None }
+        Self {
+            name,
+            tags: Vec::new(),
+            state_dir,
+            work_dir: None,
+            spool_mb: DEFAULT_SPOOL_MB,
+            boot_id_file: None,
+            address: None,
+        }
     }
 
     fn profile(&self) -> Profile {
@@ -61,5 +77,14 @@ impl DeviceConfig {
             facts: platform::facts(),
             executes: ["script".into(), "command".into()].into(),
         }
+    }
+}
+
+impl AgentConfig {
+    fn profile(&self) -> Profile {
+        let mut profile = self.device.profile();
+        profile.executes.insert(Profile::RELAYED.into());
+        profile.tags.extend((self.kind == DeviceKind::Partner).then(|| "partner".into()));
+        profile
     }
 }

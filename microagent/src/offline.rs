@@ -19,7 +19,7 @@ use crate::{AgentError, DeviceConfig, bundles};
 
 const CHUNK_BYTES: u64 = 192 << 10;
 
-pub struct OfflineRun {
+pub(crate) struct OfflineRun {
     pub bundle: PathBuf,
     pub results_file: PathBuf,
     pub device: DeviceConfig,
@@ -28,7 +28,7 @@ pub struct OfflineRun {
 }
 
 /// Answers with the counts, or `None` if it was stopped. Running it again then carries on.
-pub async fn run_offline(run: OfflineRun, stop: CancellationToken) -> Result<Option<Summary>, AgentError> {
+pub(crate) async fn run_offline(run: OfflineRun, stop: CancellationToken) -> Result<Option<Summary>, AgentError> {
     let bundle = Bundle::open(&run.bundle).map_err(|error| AgentError::Usage(error.to_string()))?;
     let settings = run.properties.settings(&bundle.manifest).map_err(AgentError::Usage)?;
     let folders = Folders::open(&run.device)?;
@@ -80,6 +80,7 @@ fn plan(bundle: &Bundle, device: Profile, options: RunOptions) -> (Import, Job) 
         id: Uuid::new_v4(),
         run: RunId(0),
         bundle: bundle.digest,
+        role: DEVICE_ROLE.into(),
         roles: [(DEVICE_ROLE.into(), device.name.clone())].into(),
         properties: options.properties.clone(),
         has_secrets: true,
@@ -168,6 +169,10 @@ struct OfflineLink {
 }
 
 impl Link for OfflineLink {
+    fn remote(&self) -> Option<crate::calls::Remote> {
+        None
+    }
+
     fn await_acceptance(&self) {}
 
     fn unpack(&self, folder: &Path) -> Result<Manifest, String> {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use crate::control::Control;
+use crate::execute::Wake;
 use crate::{folders, platform};
 
 const FILE: &str = "job.jsonl";
@@ -37,6 +38,10 @@ pub(crate) enum Note {
     Resumed {
         boot: String,
     },
+    /// The tests of the current unit that wait to be woken.
+    Asleep(Vec<Wake>),
+    /// One of their handlers starts.
+    Woken,
     Artifact {
         artifact: NewArtifact,
         size: u64,
@@ -59,6 +64,7 @@ pub(crate) struct Position {
     pub drained: bool,
     pub current: Option<Task>,
     pub suspended: bool,
+    pub wakes: Vec<Wake>,
     pub hook: Option<Hook>,
     pub ready_in_boot: Option<String>,
     pub events: u64,
@@ -78,6 +84,8 @@ impl Position {
             Note::Ready { boot } | Note::Resumed { boot } => {
                 (self.hook, self.suspended, self.ready_in_boot) = (None, false, Some(boot.clone()));
             }
+            Note::Asleep(wakes) => self.wakes = wakes.clone(),
+            Note::Woken => self.suspended = false,
             Note::Artifact { .. } => {}
         }
     }
@@ -166,6 +174,16 @@ impl Spool {
 
     pub fn position<T>(&self, read: impl FnOnce(&Position) -> T) -> T {
         read(&self.state.lock().position)
+    }
+
+    /// Marks this agent's processes of the job. Each role has its own, as partners may share a machine with the device.
+    pub fn mark(&self) -> uuid::Uuid {
+        let role = if self.job.role == relaylab_protocol::DEVICE_ROLE {
+            0
+        } else {
+            Digest::of(self.job.role.as_bytes()).short()
+        };
+        uuid::Uuid::from_u128(self.job.id.as_u128() ^ u128::from(role))
     }
 
     pub fn folder(&self) -> &Path {
@@ -361,6 +379,7 @@ mod tests {
             id: uuid::Uuid::nil(),
             run: RunId(1),
             bundle: Digest::of(b""),
+            role: String::new(),
             roles: Default::default(),
             properties: Default::default(),
             has_secrets: false,

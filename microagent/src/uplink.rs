@@ -61,6 +61,11 @@ impl Uplink {
         }
     }
 
+    /// For a request that must be tried only once.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
     pub fn has_greeted(&self) -> bool {
         self.greeted.initialized()
     }

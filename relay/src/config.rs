@@ -18,6 +18,10 @@ pub struct Config {
     pub web_certificate: Option<(PathBuf, PathBuf)>,
     pub public_url: Option<String>,
     pub public_web_url: Option<String>,
+    /// The ports for test servers; by default, any.
+    pub server_ports: Option<std::ops::RangeInclusive<u16>>,
+    /// The host at which devices reach test servers; by default, the one at which they reach the relay.
+    pub server_host: Option<String>,
     pub data_dir: PathBuf,
     /// Where to put what a joining agent needs: the generated enrolment token and certificate.
     pub join_dir: Option<PathBuf>,
@@ -58,6 +62,8 @@ impl Config {
             web_certificate: None,
             public_url: None,
             public_web_url: None,
+            server_ports: None,
+            server_host: None,
             data_dir,
             join_dir: None,
             database: None,

@@ -97,6 +97,7 @@ impl Relay {
             join_attempts: RateLimit::per_minute(60),
             code_guesses: RateLimit::per_minute(10),
             shares_database: tokens.in_memory.is_some(),
+            servers: Default::default(),
             callers: api::Callers::new(tokens.in_memory),
             intake_budget: api::intake_budget(),
             stopping: stopping.clone(),
@@ -106,6 +107,10 @@ impl Relay {
                 web: web.as_ref().map(Listener::endpoint),
                 public_url: config.public_url,
                 public_web_url: config.public_web_url,
+                // Wherever devices reach the relay, they must reach its test servers.
+                server_ip: config.web_listen.filter(|web| !web.ip().is_loopback()).unwrap_or(config.listen).ip(),
+                server_ports: config.server_ports,
+                server_host: config.server_host,
             },
         });
 

@@ -33,6 +33,12 @@ struct Options {
     /// The device-web listener's address as devices reach it [default: the same host, its own port]
     #[arg(long, value_name = "URL", env = "RELAYLAB_PUBLIC_WEB_URL")]
     public_web_url: Option<String>,
+    /// The TCP and UDP ports for test servers, as in 7100-7199 [default: any free port]
+    #[arg(long, value_name = "FIRST-LAST", env = "RELAYLAB_SERVER_PORTS", value_parser = port_range)]
+    server_ports: Option<std::ops::RangeInclusive<u16>>,
+    /// The host at which devices reach test servers [default: the one at which each reaches the relay]
+    #[arg(long, value_name = "HOST", env = "RELAYLAB_SERVER_HOST")]
+    server_host: Option<String>,
     /// Write the generated enrolment token and certificate here, for agents to read [default: the data folder]
     #[arg(long, value_name = "DIR")]
     join_dir: Option<PathBuf>,
@@ -76,6 +82,13 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     first.ok_or("write a host and a port, as in 127.0.0.1:7070, or 0.0.0.0:7070 for every interface")
 }
 
+fn port_range(text: &str) -> Result<std::ops::RangeInclusive<u16>, &'static str> {
+    let range = text.split_once('-').and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
+    range
+        .filter(|range| !range.is_empty() && *range.start() > 0)
+        .ok_or("write the first and the last port, as in 7100-7199")
+}
+
 impl Options {
     fn into_config(self) -> Config {
         let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
@@ -93,6 +106,8 @@ impl Options {
             web_certificate: self.web_tls_cert.zip(self.web_tls_key),
             public_url: url(self.public_url),
             public_web_url: url(self.public_web_url),
+            server_ports: self.server_ports,
+            server_host: given(self.server_host),
             data_dir: self.data_dir.unwrap_or_default(),
             join_dir: self.join_dir,
             database: given(self.database_url).map(Database::Url),

@@ -61,7 +61,7 @@ fn main() -> Result<()> {
     ensure!(!chosen.is_empty(), "no benchmark has {:?} in its name; they are {names}", settings.filter);
     if settings.build {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--release", "--bin", "relay", "--bin", "microagent", "--bin", "harness"]);
+        cargo.args(["build", "--release", "--workspace", "--bins"]);
         ensure!(cargo.current_dir(relaylab_e2e::repository()).status()?.success(), "the programs do not build");
     }
     println!("{}", table::HEADER);

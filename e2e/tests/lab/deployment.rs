@@ -12,7 +12,7 @@ use relaylab_protocol::Token;
 use serde_json::{Value, json};
 
 const AGENTS: [&str; 2] = ["agent-1", "agent-2"];
-const SERVICES: [&str; 3] = ["relay", "agent-1", "agent-2"];
+const SERVICES: [&str; 4] = ["relay", "agent-1", "agent-2", "partner"];
 
 /// A Compose project that is removed, with its images and volumes, when it is dropped.
 struct Stack {
@@ -38,6 +38,8 @@ impl Stack {
         stack.set("RELAYLAB_PORT", tls_port);
         stack.set("RELAYLAB_WEB_PORT", web_port);
         stack.set("RELAYLAB_LOCAL_PORT", local_port);
+        let first_server_port = free.next().unwrap();
+        stack.set("RELAYLAB_SERVER_PORTS", format!("{first_server_port}-{}", first_server_port + 19));
         stack.set("COMPOSE_PROJECT_NAME", stack.name.clone());
         stack.set("COMPOSE_FILE", repository().join("docker-compose.yml").display());
         stack.set("COMPOSE_HTTP_TIMEOUT", 600);
@@ -48,7 +50,7 @@ impl Stack {
             stand_ins.arg(binary("relay").parent().unwrap());
         }
         Output::of(&mut stand_ins).exits(0);
-        // One first, so that the others come from the cache even where Compose would build all three at once.
+        // One first, so that the others come from the cache even where Compose would build all at once.
         stack.compose(&["build", "relay"]).exits(0);
         stack
     }
@@ -129,6 +131,7 @@ fn compose_gives_a_working_lab_that_outlives_its_containers() {
     Output::of(&mut stack.advice("Sign in:")).exits(0).says(&format!("http://127.0.0.1:{} as admin", stack.local_port));
     let smoke_run = smoke_results(&stack);
     agents_get_secrets_which_only_tls_may_carry(&stack);
+    the_packs_that_need_servers_and_partners_pass(&stack);
     the_lan_port_is_tls_and_takes_new_devices(&stack, &admin_token);
     let urls_on =
         |host: &str| (format!("https://{host}:{}", stack.tls_port), format!("http://{host}:{}", stack.web_port));
@@ -184,6 +187,18 @@ fn agents_get_secrets_which_only_tls_may_carry(stack: &Stack) {
     let pack = stack.host.pack("secret", manifest, &[]);
     AGENTS.iter().for_each(|agent| _ = stack.host.harness(&["devices", "trust", agent]).exits(0));
     stack.host.report(&["run", &pack, "--secret", "key=sesame"]).exits(0).has(&["passed has it"; 2]);
+}
+
+fn the_packs_that_need_servers_and_partners_pass(stack: &Stack) {
+    for (pack, passes) in [("network", "40 passed"), ("push", "6 passed"), ("distributed", "14 passed")] {
+        stack.exec("relay", &["harness", "run", &format!("test-packs/{pack}")]).exits(0).says(passes);
+    }
+    let address = |service: &str| {
+        let networks = stack.inspect(service)["NetworkSettings"]["Networks"].take();
+        networks.as_object().unwrap().values().next().unwrap()["IPAddress"].as_str().unwrap().to_owned()
+    };
+    let directly = format!("the partner at {} heard from {}", address("partner"), address("agent-1"));
+    stack.host.harness(&["show", "--device", "agent-1"]).says(&directly);
 }
 
 fn the_lan_port_is_tls_and_takes_new_devices(stack: &Stack, admin_token: &str) {

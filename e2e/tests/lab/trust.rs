@@ -100,10 +100,13 @@ async fn one_device_cannot_touch_anothers_job() {
     let pass = || std::iter::once(&br#"{"result":{"status":"passed"}}"#[..]);
     let artifact = NewArtifact { unit: 0, attempt: 1, name: "x".into(), sha256: Digest::of(b"") };
     let mail = NewMail { key: Uuid::new_v4(), to: DEVICE_ROLE.into(), topic: "hello".into(), body: 1.into() };
-    let refusals: [Option<ClientError>; 9] = [
+    let order = ServerControl { instance: job, server: None, operation: String::new(), arguments: ().into() };
+    let refusals: [Option<ClientError>; 11] = [
         other.post_events(job, 1, pass()).await.err(),
         admin.post_events(job, 1, pass()).await.err(),
         other.grant(job, 1).await.err(),
+        other.start_servers(job).await.err(),
+        other.control_servers(job, &order).await.err(),
         other.secrets(job).await.err(),
         other.read_mail(job, &MailQuery::default()).await.err(),
         other.send_mail(job, &mail).await.err(),
@@ -111,7 +114,7 @@ async fn one_device_cannot_touch_anothers_job() {
         other.download_bundle(run.bundle, 0).await.err(),
         other.manifest(run.bundle).await.err(),
     ];
-    assert_eq!(refusals.map(|error| error.and_then(|error| error.code())), [Some(ProblemCode::Forbidden); 9]);
+    assert_eq!(refusals.map(|error| error.and_then(|error| error.code())), [Some(ProblemCode::Forbidden); 11]);
     lab.write("t.go", "");
     lab.report(&["watch"]).exits(1).has(&["failed t"]);
 

@@ -100,6 +100,7 @@ impl Exec {
             severity: Unit::DEFAULT_SEVERITY,
             tags: Vec::new(),
             requires: None,
+            roles: Default::default(),
             action: Action::Command(Command {
                 argv,
                 format: self.format,
@@ -119,6 +120,8 @@ impl Exec {
             arch: Default::default(),
             setup: None,
             teardown: None,
+            servers: Vec::new(),
+            partner: Default::default(),
             units: vec![unit],
         };
         Ok(Pack { manifest, files })

@@ -88,7 +88,7 @@ impl RunPack {
         // The embedded lab starts what the pack needs, and only a browser can execute a page.
         let has_pages = manifest.units.iter().any(|unit| matches!(unit.action, Action::Page(_)));
         lab.connect(Needs::Relay).await?;
-        let client = lab.connect_for_run(self.browser || (has_pages && lab.is_embedded())).await?;
+        let client = lab.connect_for_run(manifest, self.browser || (has_pages && lab.is_embedded())).await?;
         self.starting.start(lab, &client, request, bundle, Detail::Results).await.map(exit_code)
     }
 }
@@ -113,9 +113,10 @@ pub struct Rerun {
 impl Rerun {
     pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
         self.starting.watching.reports.prepare()?;
-        let earlier = self.run.find(&lab.connect(Needs::Relay).await?).await?;
-        let client = lab.connect_for_run(earlier.devices.iter().any(|name| LocalBrowser::may_be_named(name))).await?;
+        let client = lab.connect(Needs::Relay).await?;
+        let earlier = self.run.find(&client).await?;
         let manifest = client.manifest(earlier.bundle).await?;
+        lab.connect_for_run(&manifest, earlier.devices.iter().any(|name| LocalBrowser::may_be_named(name))).await?;
         let mut request = self.starting.request(&manifest, earlier.bundle, earlier.options)?;
         request.rerun_of = Some(earlier.id);
         self.starting.start(lab, &client, request, None, Detail::Results).await.map(exit_code)

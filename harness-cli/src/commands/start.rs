@@ -138,7 +138,7 @@ impl Starting {
         bundle: Option<&Bundle>,
         detail: Detail,
     ) -> Result<Option<Report>, Failure> {
-        request.among = lab.own_devices();
+        (request.among, request.partners_among) = (lab.own_devices(), lab.own_partners());
         // Its one device has another name in each command, and a rerun must not insist on the old one.
         if request.among.is_some() && request.rerun_of.is_none() && request.options.spread == Spread::Every {
             request.options.spread = Spread::Any;

@@ -51,6 +51,16 @@ impl Client {
         self.json(self.upload(&["jobs", &job.to_string(), "artifacts"], body, size).query(artifact)).await
     }
 
+    /// Starts the job's test servers, unless they are running.
+    pub async fn start_servers(&self, job: Uuid) -> Result<JobServers> {
+        self.json(self.request(Method::PUT, &["jobs", &job.to_string(), "servers"])).await
+    }
+
+    pub async fn control_servers(&self, job: Uuid, control: &ServerControl) -> Result<serde_json::Value> {
+        let request = self.request(Method::POST, &["jobs", &job.to_string(), "servers"]);
+        self.json(request.json(control).timeout(crate::PATIENCE * 10)).await
+    }
+
     pub async fn read_mail(&self, job: Uuid, query: &MailQuery) -> Result<Mailbox> {
         self.json(self.request(Method::GET, &["jobs", &job.to_string(), "mail"]).query(query)).await
     }

@@ -30,15 +30,7 @@ pub enum ClientError {
 impl ClientError {
     pub(crate) fn transport(base: &Url, error: &reqwest::Error) -> Self {
         let url = base.as_str().trim_end_matches('/').to_owned();
-        let mut root: &(dyn Error + 'static) = error;
-        // `io::Error::source` skips the error that it wraps, which is where rustls's ends up.
-        while let Some(inner) = root
-            .downcast_ref::<std::io::Error>()
-            .and_then(|io| io.get_ref().map(|inner| inner as &(dyn Error + 'static)))
-            .or_else(|| root.source())
-        {
-            root = inner;
-        }
+        let root = root_cause(error);
         let cause = match root.downcast_ref::<rustls::Error>() {
             Some(rustls::Error::InvalidCertificate(rustls::CertificateError::ApplicationVerificationFailure)) => {
                 return Self::Untrusted { url, cause: "its certificate is not the one that the token names".into() };
@@ -70,4 +62,18 @@ impl ClientError {
             _ => self.code() == Some(ProblemCode::Unavailable),
         }
     }
+}
+
+/// The error at the end of the chain, which is the one that says what happened.
+pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    let mut root = error;
+    // `io::Error::source` skips the error that it wraps, which is where rustls's ends up.
+    while let Some(inner) = root
+        .downcast_ref::<std::io::Error>()
+        .and_then(|io| io.get_ref().map(|inner| inner as &(dyn Error + 'static)))
+        .or_else(|| root.source())
+    {
+        root = inner;
+    }
+    root
 }

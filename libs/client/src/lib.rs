@@ -16,7 +16,7 @@ use url::{Host, Url};
 use uuid::Uuid;
 
 pub use backoff::Backoff;
-pub use error::ClientError;
+pub use error::{ClientError, root_cause};
 pub use reqwest::Body;
 
 pub type Result<T, E = ClientError> = std::result::Result<T, E>;
@@ -70,6 +70,12 @@ impl Client {
 
     pub fn url(&self) -> &str {
         self.base.as_str().trim_end_matches('/')
+    }
+
+    /// The relay's host and port.
+    pub fn endpoint(&self) -> (String, u16) {
+        let host = self.base.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        (host.into(), self.base.port_or_known_default().unwrap_or_default())
     }
 
     /// Whether secrets may travel this way.

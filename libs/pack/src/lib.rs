@@ -18,7 +18,7 @@ pub use bundle::{Bundle, BundleError};
 pub use diagnostic::{Diagnostic, Diagnostics, nearest};
 pub use files::{PackFile, files_under, glob, is_executable};
 pub use known_failures::read_known_failures;
-pub use resolve::check_property_name;
+pub use resolve::{check_property_name, variable_name};
 pub use unpack::{UnpackError, index, manifest_end, read_manifest, unpack};
 
 pub const MANIFEST_FILE: &str = "pack.toml";

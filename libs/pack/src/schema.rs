@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use relaylab_protocol::{Format, Millis, PackType, Selector};
+use relaylab_protocol::{CertificateKind, Format, Millis, PackType, Selector, ServerKind};
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
@@ -31,6 +31,10 @@ pub(crate) struct PackToml {
     pub setup: Option<HookToml>,
     pub teardown: Option<HookToml>,
     #[serde(default)]
+    pub server: Vec<ServerToml>,
+    #[serde(default)]
+    pub partner: PartnerToml,
+    #[serde(default)]
     pub test: Vec<TestToml>,
 }
 
@@ -52,6 +56,7 @@ pub(crate) struct TestToml {
     pub tags: Vec<String>,
     pub severity: Option<Spanned<i64>>,
     pub requires: Option<Selector>,
+    pub roles: Option<Spanned<BTreeMap<String, Selector>>>,
 
     pub page: Option<Spanned<String>>,
 
@@ -66,6 +71,29 @@ pub(crate) struct TestToml {
     pub artifacts: Option<Spanned<Vec<Spanned<String>>>>,
     pub reboot: Option<Spanned<Argv>>,
     pub reboot_timeout: Option<Spanned<Timeout>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ServerToml {
+    pub name: Spanned<String>,
+    #[serde(rename = "type")]
+    pub kind: ServerKind,
+    pub files: Option<Spanned<String>>,
+    pub script: Option<Spanned<String>>,
+    pub certificate: Option<Spanned<CertificateKind>>,
+    pub delay: Option<Timeout>,
+    pub bandwidth: Option<Spanned<std::num::NonZeroU64>>,
+    pub stall_at: Option<Spanned<u64>>,
+    pub cut_at: Option<Spanned<u64>>,
+    pub loss: Option<Spanned<f64>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PartnerToml {
+    pub scripts: Vec<Spanned<String>>,
+    pub commands: BTreeMap<String, Spanned<Argv>>,
 }
 
 #[derive(Clone, Copy)]

@@ -53,6 +53,11 @@ pub struct Profile {
     pub executes: BTreeSet<String>,
 }
 
+impl Profile {
+    /// Under `executes`: it can use test servers and partners, and be a partner.
+    pub const RELAYED: &str = "relayed";
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Device {

@@ -97,6 +97,7 @@ mod tests {
             severity,
             tags: vec![format!("s{severity}")],
             requires: None,
+            roles: Default::default(),
             action,
         };
         let script = || Action::Script(Script { files: vec![], memory_mb: 1 });

@@ -25,6 +25,8 @@ pub struct Job {
     pub id: Uuid,
     pub run: RunId,
     pub bundle: Digest,
+    /// The role of the agent that gets this. A partner executes no task: it answers mail until the job is over.
+    pub role: String,
     /// The devices that the job holds, by role.
     pub roles: BTreeMap<String, String>,
     /// The run's overrides of the pack's properties. Secrets are fetched separately.
@@ -181,6 +183,8 @@ impl Mail {
     pub const CANCEL: &str = "cancel";
     /// The topic that carries an [`crate::Answer`].
     pub const ANSWER: &str = "answer";
+    /// The topic that tells of a partner that has gone; the body has its `role` and the `reason`.
+    pub const LOST: &str = "lost";
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, Profile, Selector, is_default, words};
+use crate::{Millis, Profile, Selector, ServerSpec, is_default, words};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -58,6 +58,10 @@ pub struct Manifest {
     pub arch: BTreeMap<String, String>,
     pub setup: Option<Hook>,
     pub teardown: Option<Hook>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<ServerSpec>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partner: PartnerOperations,
     pub units: Vec<Unit>,
 }
 
@@ -74,6 +78,9 @@ impl Manifest {
         }
         if lacks("command") && (self.setup.is_some() || self.teardown.is_some()) {
             return Some(format!("the agent of {} cannot execute the pack's set-up and tear-down", device.name));
+        }
+        if lacks(Profile::RELAYED) && !(self.servers.is_empty() && unit.roles.is_empty()) {
+            return Some("it needs a relay, for test servers or partners".into());
         }
         unit.requires.as_ref().filter(|selector| !selector.matches(device)).map(|unmet| format!("requires {unmet}"))
     }
@@ -101,6 +108,14 @@ impl Manifest {
     }
 }
 
+/// What a pack teaches its partners, beyond their built-in operations.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct PartnerOperations {
+    pub scripts: Vec<String>,
+    pub commands: BTreeMap<String, Vec<String>>,
+}
+
 /// A command that runs once on each device, before or after its units.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -120,6 +135,9 @@ pub struct Unit {
     pub tags: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requires: Option<Selector>,
+    /// The partners that it needs, by role. A role has the same selector in every unit of a pack.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub roles: BTreeMap<String, Selector>,
     pub action: Action,
 }
 

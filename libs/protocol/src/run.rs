@@ -121,11 +121,21 @@ pub struct NewRun {
     pub rerun_of: Option<RunId>,
     /// Consider only these devices, whatever the selector says.
     pub among: Option<Vec<String>>,
+    /// The same for partners.
+    pub partners_among: Option<Vec<String>>,
 }
 
 impl NewRun {
     pub fn new(bundle: Digest, options: RunOptions) -> Self {
-        Self { key: Uuid::new_v4(), bundle, options, secrets: Properties::new(), rerun_of: None, among: None }
+        Self {
+            key: Uuid::new_v4(),
+            bundle,
+            options,
+            secrets: Properties::new(),
+            rerun_of: None,
+            among: None,
+            partners_among: None,
+        }
     }
 }
 

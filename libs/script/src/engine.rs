@@ -13,12 +13,13 @@ use rquickjs::function::IntoArgs;
 use rquickjs::{Context, Ctx, Function, Object, Persistent, Runtime, Value};
 
 use crate::host::{Host, read_text};
-use crate::{Observer, ScriptUnit, THREAD_STACK_BYTES};
+use crate::{Inbound, Observer, Purpose, ScriptUnit, THREAD_STACK_BYTES};
 
 /// How long a cancellation may go unnoticed while the script waits for a timer.
 const LONGEST_SLEEP: Duration = Duration::from_millis(50);
 /// Lets the runtime describe a failure when the script has used up its own allowance.
 const SPARE_BYTES: usize = 1 << 20;
+const PARTNER_TURN: Duration = Duration::from_secs(10);
 
 /// Rejected promises that have no handler yet, each with its order and reason.
 type Rejections = Rc<RefCell<HashMap<Persistent<Value<'static>>, (usize, Persistent<Value<'static>>)>>>;
@@ -52,7 +53,7 @@ fn run_in_new_runtime(unit: &ScriptUnit<'_>, watch: &Rc<Watch>) -> rquickjs::Res
     })));
     let context = Context::full(&runtime)?;
     let suite = context.with(|ctx| {
-        evaluate(&ctx, "relaylab-runtime.js", relaylab_web::TEST_RUNTIME)?;
+        evaluate::<()>(&ctx, "relaylab-runtime.js", relaylab_web::TEST_RUNTIME)?;
         let install: Function = ctx.globals().get::<_, Object>("Relaylab")?.get("install")?;
         let suite: Object = install.call((ctx.globals(), watch.host.bind(&ctx, unit)?))?;
         Ok::<_, rquickjs::Error>(Persistent::save(&ctx, suite))
@@ -70,7 +71,7 @@ fn run_in_new_runtime(unit: &ScriptUnit<'_>, watch: &Rc<Watch>) -> rquickjs::Res
     outcome
 }
 
-fn evaluate(ctx: &Ctx<'_>, name: &str, source: &str) -> rquickjs::Result<()> {
+pub(crate) fn evaluate<'js, T: rquickjs::FromJs<'js>>(ctx: &Ctx<'js>, name: &str, source: &str) -> rquickjs::Result<T> {
     let mut options = EvalOptions::default();
     options.strict = false;
     options.filename = Some(name.into());
@@ -117,10 +118,13 @@ struct Escaped<'js>(Value<'js>);
 impl<'js> Engine<'_, 'js> {
     fn run(&self) {
         let host = &self.watch.host;
-        if !self.load() {
-            return;
-        }
-        let mut turn = self.call("run", ());
+        // A partner whose script threw still answers, and its first answer carries the exception.
+        let mut turn = match (self.load(), &self.unit.purpose) {
+            (_, Purpose::Partner) => Ok(()),
+            (false, _) => return,
+            (_, Purpose::Tests) => self.call("run", ()),
+            (_, Purpose::Wake { test, handler, event }) => self.call("wake", (test, handler, event.to_string())),
+        };
         loop {
             let settled = turn.and_then(|()| self.settle_promises());
             turn = match (self.watch.stop(), settled) {
@@ -138,9 +142,10 @@ impl<'js> Engine<'_, 'js> {
 
     fn load(&self) -> bool {
         let host = &self.watch.host;
+        self.limit_partners_turn();
         for file in self.unit.files {
             let evaluated = match read_text(self.unit.root, file, self.unit.memory_bytes as u64) {
-                Ok(source) => evaluate(&self.ctx, file, &source),
+                Ok(source) => evaluate::<()>(&self.ctx, file, &source),
                 Err(message) => {
                     host.conclude_unit(Status::Error, message);
                     return false;
@@ -177,24 +182,38 @@ impl<'js> Engine<'_, 'js> {
         Ok(())
     }
 
+    /// A partner has no time-out as a whole, so each stretch of its script has one.
+    fn limit_partners_turn(&self) {
+        if self.unit.purpose == Purpose::Partner {
+            self.watch.host.test_deadline.set(Some((Instant::now() + PARTNER_TURN, PARTNER_TURN)));
+        }
+    }
+
     fn wait(&self) -> Result<(), Escaped<'js>> {
         let host = &self.watch.host;
-        if let Some(answer) = host.is_asking.get().then(|| host.observer.answer()).flatten() {
-            host.is_asking.set(false);
-            return self.call("answer", (answer.verdict.as_str(), answer.message));
-        }
-        // While a tester is asked, the wait may last as long as the unit does.
-        let Some((due, id)) = host.next_timer().or(host.is_asking.get().then_some((self.watch.deadline, 0))) else {
-            return self
-                .call("interrupt", ("it never ended: it waits for a promise or done(), and nothing is pending",));
+        self.limit_partners_turn();
+        // Every call has a timer. Only a tester's answer and a partner's mail are waited for without one.
+        let is_open_ended = host.is_asking.get() || self.unit.purpose == Purpose::Partner;
+        let Some((due, id)) = host.next_timer().or(is_open_ended.then_some((self.watch.deadline, 0))) else {
+            let message = "it never ended: it waits for a promise or done(), and nothing is pending";
+            return self.call("interrupt", (message,));
         };
         let wake = host.test_deadline.get().map_or(due, |(deadline, _)| deadline.min(due)).min(self.watch.deadline);
-        std::thread::sleep(wake.saturating_duration_since(Instant::now()).min(LONGEST_SLEEP));
-        if Instant::now() < due || self.watch.stop().is_some() {
-            return Ok(());
+        // A timer that is due goes first, so that a flood of mail cannot hold a time-out back.
+        let sleep = wake.saturating_duration_since(Instant::now()).min(LONGEST_SLEEP);
+        match (!sleep.is_zero()).then(|| host.observer.wait(sleep)).flatten() {
+            Some(Inbound::Answer(answer)) => {
+                host.is_asking.set(false);
+                self.call("answer", (answer.verdict.as_str(), answer.message))
+            }
+            Some(Inbound::Mail(mail)) => self.call("mail", (mail.from, mail.topic, mail.body.to_string())),
+            Some(Inbound::Reply { id, reply }) => self.call("reply", (id, reply.to_string())),
+            None if Instant::now() < due || self.watch.stop().is_some() => Ok(()),
+            None => {
+                host.clear_timer(id);
+                self.call("fire", (id,))
+            }
         }
-        host.clear_timer(id);
-        self.call("fire", (id,))
     }
 
     fn abort(&self, stop: &Stop) {

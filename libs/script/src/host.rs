@@ -71,20 +71,25 @@ impl Host {
 
     /// The object that `Relaylab.install` takes.
     pub fn bind<'js>(self: &Rc<Self>, ctx: &Ctx<'js>, unit: &ScriptUnit<'_>) -> rquickjs::Result<Object<'js>> {
-        let object = Object::new(ctx.clone())?;
+        let object = Object::from_js(ctx, ctx.json_parse(unit.host_data.to_string())?)?;
         macro_rules! method {
             ($name:literal, $host:ident, $function:expr) => {{
                 let $host = self.clone();
                 object.set($name, Function::new(ctx.clone(), $function)?)?;
             }};
         }
-        object.set("properties", unit.properties.clone())?;
-        object.set("facts", ctx.json_parse(serde_json::json!(unit.facts).to_string())?)?;
         method!("ask", host, move |text: Text, page: Text| host.ask(text.0, page.0));
+        method!("can", host, move |operation: String| host.observer.can(&operation));
+        method!("call", host, move |id: u32, operation: String, json: Text| host
+            .observer
+            .call(id, &operation, &json.0));
         method!("plan", host, move |names: Vec<Text>| host.plan(names));
         method!("begin", host, move |index: usize, timeout_ms: f64| host.begin(index, timeout_ms));
         method!("end", host, move |status: String, message: Text| {
-            host.end(status.parse().unwrap_or(Status::Error), message.0);
+            match status.parse() {
+                Ok(status) => host.end(status, message.0),
+                Err(_) => host.suspend(),
+            }
         });
         method!("failUnit", host, move |message: Text| host.conclude_unit(Status::Failed, message.0));
         method!("log", host, move |text: Text| host.log(text.0));
@@ -132,6 +137,11 @@ impl Host {
             measurements: test.measurements,
             ..Outcome::new(Some(test.name), status)
         }));
+    }
+
+    fn suspend(&self) {
+        self.test_deadline.set(None);
+        self.current.take().into_iter().for_each(|test| self.observer.report(Report::Suspended(test.name)));
     }
 
     /// Ends the running test, or the unit if no test runs, without the script's help.

@@ -6,7 +6,7 @@ interface Host {
   plan(names: string[]): number[];
   /** A test starts. After `timeoutMs` (0: never) the host calls `Suite.interrupt`. */
   begin(index: number, timeoutMs: number): void;
-  end(status: "passed" | "failed" | "skipped" | "not_run", message: string): void;
+  end(status: "passed" | "failed" | "skipped" | "not_run" | "error" | "suspended", message: string): void;
   /** Something outside any test went wrong. */
   failUnit(message: string): void;
   log(text: string): void;
@@ -14,6 +14,17 @@ interface Host {
   readText(path: string): string;
   /** Puts a question to a tester, for `Suite.answer`. Either text may be empty. False: the run is unattended. */
   ask(text: string, page: string): boolean;
+  /** Whether `call` takes this operation; docs/protocol.md lists them. */
+  can?(operation: string): boolean;
+  /** Starts an operation, whose outcome goes to `Suite.reply`. The operation `cancel` gives up the one with this id. */
+  call?(id: number, operation: string, json: string): void;
+  /** The job's test servers. */
+  servers?: Record<string, { host: string; port: number; url: string }>;
+  /** The unit's partner roles. */
+  roles?: string[];
+  /** Set on a partner: its own role, and the operations that the pack defines as commands. */
+  role?: string;
+  commands?: string[];
   /** After `ms` the host calls `Suite.fire(id)`. */
   setTimer(id: number, ms: number): void;
   clearTimer(id: number): void;
@@ -25,6 +36,12 @@ interface Host {
 interface Suite {
   /** Call once the unit's files have been evaluated. */
   run(): void;
+  /** In place of `run`: has a wake handler give the verdict of a test that ended as `suspended`. */
+  wake(test: string, handler: string, json: string): void;
+  /** The outcome of `Host.call`, as a `Reply`. */
+  reply(id: number, json: string): void;
+  /** A message from the job's mailbox. On a partner, this is all that the host calls; it never calls `run`. */
+  mail(from: string, topic: string, json: string): void;
   fire(id: number): void;
   /** Answers the question that was asked last. */
   answer(verdict: "passed" | "failed" | "skipped", message: string): void;
@@ -32,6 +49,50 @@ interface Suite {
   interrupt(message: string): void;
   /** Reports an exception or rejection that nothing handled. */
   uncaught(label: string, error: unknown): void;
+}
+
+/** The code `lab` makes the test an error, and `skip` skips it. */
+interface Reply {
+  value?: unknown;
+  error?: string;
+  code?: string;
+  log?: string;
+}
+
+/** A test with its beforeEach and afterEach hooks, a unit's before or after hooks, or one call on a partner. */
+interface Scope {
+  name: string;
+  isTest: boolean;
+  failure: string | null;
+  skip: string | null;
+  over: boolean;
+  t?: object;
+  /** What a tester said, or why none did. */
+  judged?: string;
+  unanswered?: string;
+  /** Why the lab cannot judge it. */
+  labError?: string;
+  /** It has asked to be woken. */
+  sleeps?: boolean;
+}
+
+interface Calls {
+  /** Methods of `t`. */
+  methods: Record<string, (scope: Scope, ...values: any[]) => unknown>;
+  handlers: Record<string, Function>;
+  call(scope: Scope, operation: string, what: string, values: object, options?: any): any;
+  /** A promise of what is delivered under `key`. `onSilence` may give another outcome than a time-out. */
+  expect(scope: Scope, key: string, what: string, options: any, onSilence?: () => Reply | undefined): any;
+  /** False if nobody waits for it. */
+  deliver(key: string, reply: Reply): boolean;
+  settle(scope: Scope): unknown;
+}
+
+interface Partners {
+  operation(name: string, body: Function): void;
+  log(text: string): void;
+  mail(from: string, topic: string, body: any): void;
+  settle(scope: Scope): unknown;
 }
 
 type MakePromise = (start: (resolve: (value?: unknown) => void, reject: (error: unknown) => void) => void) => any;
@@ -48,6 +109,8 @@ declare var Relaylab: {
   describeError(error: unknown): string;
   assert: Function;
   promiseFor(global: any, onUnhandled: (error: unknown) => void): MakePromise;
+  installCalls(global: any, host: Host, make: MakePromise, skip: (scope: Scope, reason: string) => void): Calls;
+  installPartners(global: any, host: Host, make: MakePromise, calls: Calls, open: (name: string, isTest: boolean) => Scope): Partners;
   installTimers(global: any, host: Host, guard: (callback: () => void) => () => void): Timers;
   install(global: any, host: Host): Suite;
 };

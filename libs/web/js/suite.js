@@ -4,8 +4,6 @@ Relaylab.install = function (global, host) {
 
   /**
    * @typedef {{name: string, body: Function, timeout: number, skip: string | null}} Test
-   * @typedef {{name: string, isTest: boolean, failure: string | null, skip: string | null, over: boolean, t?: object, judged?: string, unanswered?: string}} Scope
-   *   A test with its beforeEach and afterEach hooks, or the unit's before or after hooks.
    * @typedef {{scope: Scope, body: Function, always: boolean}} Step
    */
 
@@ -31,9 +29,34 @@ Relaylab.install = function (global, host) {
     host.failUnit("unhandled rejection: " + describeError(error));
   });
 
+  var calls = Relaylab.installCalls(global, host, makePromise, skip);
+  var partners = Relaylab.installPartners(global, host, makePromise, calls, openScope);
+  // On a partner, all that would be reported joins the log of the test that it serves.
+  if (host.role) host.log = host.failUnit = partners.log;
+  /** @type {Record<string, Function>} */
+  var sharedMethods = {};
+  Object.keys(calls.methods).forEach(function (name) {
+    /** @this {{scope: Scope}} */
+    sharedMethods[name] = function (/** @type {unknown} */ a, /** @type {unknown} */ b, /** @type {unknown} */ c) {
+      return calls.methods[name](this.scope, a, b, c);
+    };
+  });
+  /** What follows each test, to hear what its partners and servers have to say. @type {Function[]} */
+  var settlers = [];
+  if (host.roles && host.roles.length) settlers.push(settler(partners.settle));
+  if (host.servers && Object.keys(host.servers).length) settlers.push(settler(calls.settle));
+
+  /** @param {(scope: Scope) => unknown} settleWith */
+  function settler(settleWith) {
+    return function (/** @type {{scope: Scope}} */ t) {
+      return t.scope.sleeps && t.scope.failure === null ? undefined : settleWith(t.scope);
+    };
+  }
+
   /** @param {Scope | null} scope @param {unknown} error */
   function blame(scope, error) {
-    if (error === SKIP_SIGNAL && scope && !scope.over) return;
+    var isSkip = error === SKIP_SIGNAL || (!!error && /** @type {any} */ (error).code === "skip");
+    if (isSkip && scope && !scope.over && scope.skip !== null) return;
     var text = describeError(error);
     if (!scope) host.failUnit("uncaught " + text);
     else if (scope.over) host.failUnit("after " + scope.name + " had ended: " + text);
@@ -148,6 +171,8 @@ Relaylab.install = function (global, host) {
     /** @type {Scope} */
     var scope = { name: isTest ? 'the test "' + name + '"' : name, isTest: isTest, failure: null, skip: null, over: false };
     scope.t = {
+      __proto__: sharedMethods,
+      scope: scope,
       name: name,
       properties: host.properties,
       facts: host.facts,
@@ -172,16 +197,20 @@ Relaylab.install = function (global, host) {
     var scope = openScope(test.name, true);
     scope.skip = test.skip === null ? setUp.skip : test.skip;
     scope.failure = test.skip === null && setUp.failure !== null ? "before() failed: " + setUp.failure : null;
+    scope.labError = setUp.labError;
     host.begin(index, test.timeout);
     agenda.push(function () {
       scope.over = true;
       if (question) scope.unanswered = "its question was not answered";
       question = null;
-      if (scope.failure !== null) host.end("failed", scope.failure);
+      if (scope.labError) host.end("error", scope.labError);
+      else if (scope.failure !== null) host.end("failed", scope.failure);
+      else if (scope.sleeps && scope.skip === null) host.end("suspended", "");
       else if (scope.unanswered) host.end("not_run", scope.unanswered);
       else host.end(scope.skip === null ? "passed" : "skipped", scope.skip || scope.judged || "");
     });
     if (scope.skip !== null || scope.failure !== null) return;
+    schedule(scope, settlers, true);
     schedule(scope, hooks.afterEach, true);
     agenda.push(awaitAnswer, { scope: scope, body: test.body, always: false });
     schedule(scope, hooks.beforeEach, false);
@@ -258,6 +287,14 @@ Relaylab.install = function (global, host) {
   };
 
   global.test = test;
+  global.onWake = function (/** @type {string} */ name, /** @type {Function} */ body) {
+    checkRegistration("onWake", body);
+    calls.handlers[name] = body;
+  };
+  global.operation = function (/** @type {string} */ name, /** @type {Function} */ body) {
+    checkRegistration("operation", body);
+    partners.operation(name, body);
+  };
   global.assert = Relaylab.assert;
   global.console = { log: log, info: log, warn: log, error: log, debug: log };
   Object.keys(hooks).forEach(function (hook) {
@@ -271,6 +308,19 @@ Relaylab.install = function (global, host) {
     run: run,
     fire: timers.fire,
     answer: answer,
+    wake: function (name, handler, json) {
+      var body = function (/** @type {unknown} */ t) {
+        return calls.handlers[handler](t, JSON.parse(json));
+      };
+      tests = [{ name: name, body: body, timeout: 0, skip: null }];
+      run();
+    },
+    reply: function (id, json) {
+      calls.deliver(String(id), JSON.parse(json));
+    },
+    mail: function (from, topic, json) {
+      partners.mail(from, topic, JSON.parse(json));
+    },
     interrupt: function (message) {
       if (!running) host.failUnit(message);
       else if (question) question.scope.unanswered = "nobody answered: " + message;

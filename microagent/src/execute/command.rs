@@ -13,15 +13,28 @@ use crate::platform::{self, Exit, Strays, Stream, Supervision, UNIT_VARIABLE};
 
 /// Answers whether the command says that it has no tests to run.
 pub(super) fn run(run: &UnitRun<'_>, command: &Command) -> bool {
-    let began = Instant::now();
-    let program = Program { run, argv: &command.argv, deadline: began + run.unit.timeout.as_duration() };
+    let servers = match run.workspace.command_servers() {
+        Ok(servers) => servers,
+        Err(message) => {
+            run.recorder.result(Outcome::of_unit(Status::Error, message));
+            return false;
+        }
+    };
+    let (began, variables) = (Instant::now(), servers.as_ref().map_or(&[][..], |servers| &servers.variables));
+    let program = Program { run, argv: &command.argv, variables, deadline: began + run.unit.timeout.as_duration() };
     let outcome = match (&command.results, command.list) {
         _ if command.format == Format::ExitCode => program.run_plainly(&[]).map(|exit| Some(program.by_exit(exit))),
         (Some(pattern), _) => program.read_files(command.format, pattern),
         (None, true) => listed::run(&program, command.format),
         (None, false) => program.read_stream(command.format, &[], &mut |_| {}).map(|stream| program.judge(&stream)),
     };
-    let empty = match outcome.unwrap_or_else(|message| Some(Outcome::of_unit(Status::Error, message))) {
+    let own = outcome.unwrap_or_else(|message| Some(Outcome::of_unit(Status::Error, message)));
+    let outcome = match (own, servers.and_then(|servers| servers.settle(run.workspace, run.recorder))) {
+        // Lost servers explain any failure. An unmet expectation adds nothing to one.
+        (Some(own), Some(theirs)) if own.status.is_trouble() && theirs.status == Status::Failed => Some(own),
+        (own, theirs) => theirs.or(own),
+    };
+    let empty = match outcome {
         Some(outcome) => {
             let duration_ms = Some(began.elapsed().as_secs_f64() * 1000.0);
             run.recorder.result(Outcome { duration_ms, log: run.recorder.take_log(), ..outcome });
@@ -76,6 +89,7 @@ fn supervise(
 pub(super) struct Program<'a> {
     pub run: &'a UnitRun<'a>,
     pub argv: &'a [String],
+    pub variables: &'a [(String, String)],
     pub deadline: Instant,
 }
 
@@ -104,8 +118,9 @@ impl Program<'_> {
     ) -> Result<Exit, String> {
         let UnitRun { workspace, unit, task, .. } = self.run;
         let mut command = workspace.command(self.argv);
+        command.envs(self.variables.iter().cloned());
         command.args(extra).env(UNIT_VARIABLE, &unit.name).env("RELAYLAB_ATTEMPT", task.attempt.to_string());
-        let (deadline, cancelled, leader) = (self.deadline, &*workspace.control.cancelled, workspace.leader());
+        let (deadline, cancelled, leader) = (self.deadline, &*workspace.around.control.cancelled, workspace.leader());
         let supervision = Supervision { deadline, cancelled, leader, separate_stderr, spare_children: false };
         let exit = supervise(workspace, command, self.argv, &supervision, on_output)?;
         if matches!(exit, Exit::TimedOut | Exit::Cancelled) {

@@ -3,9 +3,12 @@
 mod command;
 mod files;
 mod listed;
+mod partner;
 mod reboot;
 mod recorder;
 mod script;
+mod servers;
+mod wake;
 mod workspace;
 
 use std::io;
@@ -15,18 +18,21 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use relaylab_protocol::{Action, Event, Manifest, Outcome, Properties, Status, Task, Unit};
+use relaylab_protocol::{Action, DEVICE_ROLE, Event, Manifest, Outcome, Properties, Status, Task, Unit};
 
 use crate::DeviceConfig;
+use crate::calls::{Remote, Surroundings};
 use crate::control::Control;
 use crate::folders::Folders;
 use crate::platform::{self, Strays};
 use crate::spool::{Hook, Note, Spool};
 use recorder::Recorder;
+pub(crate) use wake::Wake;
 use workspace::Workspace;
 
 /// What an executor needs from outside. Each call returns early if the job is cancelled.
 pub(crate) trait Link: Send + 'static {
+    fn remote(&self) -> Option<Remote>;
     /// Waits until the relay knows that the job is taken, and so would not offer it again.
     fn await_acceptance(&self);
     /// Unpacks the job's bundle into `folder`, with nothing left of what was there.
@@ -46,10 +52,12 @@ pub(crate) fn spawn<L: Link>(
     link: L,
 ) -> io::Result<impl Future<Output = ()> + use<L>> {
     let (folder, boot_id_file) = (folders.job(spool.job.id), device.boot_id_file.clone());
+    let (runtime, remote) = (tokio::runtime::Handle::current(), link.remote());
+    let around = Surroundings { runtime, remote, address: device.address, control: control.clone() };
     let (done, is_done) = tokio::sync::oneshot::channel::<()>();
     let work = move || {
         let executor =
-            Executor { boot: platform::boot_id(boot_id_file.as_deref()), spool, control, folder, link: &link };
+            Executor { boot: platform::boot_id(boot_id_file.as_deref()), spool, control, around, folder, link: &link };
         if catch_unwind(AssertUnwindSafe(|| executor.run())).is_err() {
             executor.give_up("the agent has a bug; its log has the details".into(), true);
         }
@@ -62,6 +70,7 @@ pub(crate) fn spawn<L: Link>(
 struct Executor<'a> {
     spool: Arc<Spool>,
     control: Control,
+    around: Surroundings,
     folder: PathBuf,
     boot: String,
     link: &'a dyn Link,
@@ -69,11 +78,18 @@ struct Executor<'a> {
 
 impl Executor<'_> {
     fn run(&self) {
+        let role = &self.spool.job.role;
+        if role != DEVICE_ROLE {
+            return match self.open_workspace(false) {
+                Ok(workspace) => partner::serve(workspace, role),
+                Err((reason, _)) => tracing::error!("cannot be the partner `{role}`: {reason}"),
+            };
+        }
         let at_start = self.spool.position(Clone::clone);
         let same_boot = at_start.ready_in_boot.as_ref() == Some(&self.boot);
         if at_start.hook.is_some() || at_start.ready_in_boot.is_some() {
             let which = if at_start.hook.is_some() || at_start.finished { Strays::All } else { Strays::OfUnits };
-            platform::kill_strays(self.spool.job.id, which, same_boot.then(|| self.spool.folder()));
+            platform::kill_strays(self.spool.mark(), which, same_boot.then(|| self.spool.folder()));
         }
         if at_start.finished {
             return;
@@ -114,7 +130,7 @@ impl Executor<'_> {
         self.spool.finish((!is_set_up).then(|| "the pack's set-up failed".into()));
         // A halted job goes on at the next start, and needs its services then.
         if workspace.has_spawned() && self.spool.position(|position| position.finished) {
-            platform::kill_strays(self.spool.job.id, Strays::All, None);
+            platform::kill_strays(self.spool.mark(), Strays::All, None);
         }
     }
 
@@ -126,7 +142,7 @@ impl Executor<'_> {
         // The manifest comes with the bundle, which is verified by unpacking it.
         let target = if keep_files { self.folder.with_extension("again") } else { self.folder.clone() };
         let manifest = self.link.unpack(&target).map_err(|reason| (reason, false))?;
-        Ok(Workspace::new(self.folder.clone(), manifest, secrets, &self.spool, self.control.clone()))
+        Ok(Workspace::new(self.folder.clone(), manifest, secrets, &self.spool, self.around.clone()))
     }
 
     fn give_up(&self, reason: String, device_fault: bool) {
@@ -189,17 +205,21 @@ impl Executor<'_> {
 
     /// Answers whether the unit says that it has no tests to run.
     fn run_action(&self, run: &UnitRun<'_>, rebooted: Option<bool>) -> bool {
+        if rebooted.is_some() {
+            self.spool.note(&Note::Resumed { boot: self.boot.clone() });
+        }
         let command = match &run.unit.action {
-            Action::Script(script) => return script::run(run, script),
+            Action::Script(script) if rebooted.is_some() => {
+                script::resume(run, script, &self.spool, self.spool.position(|position| position.wakes.clone()));
+                return false;
+            }
+            Action::Script(script) => return script::run(run, script, &self.spool),
             Action::Command(command) => command,
             Action::Page(_) => {
                 run.recorder.result(Outcome::of_unit(Status::Error, "only a browser can execute a page"));
                 return false;
             }
         };
-        if rebooted.is_some() {
-            self.spool.note(&Note::Resumed { boot: self.boot.clone() });
-        }
         let trouble = match (&command.reboot, rebooted) {
             (Some(reboot), None) => reboot::restart_device(run, reboot, &self.spool, self.link),
             (_, Some(false)) => Outcome::of_unit(Status::Failed, "the agent restarted, but the device did not reboot"),

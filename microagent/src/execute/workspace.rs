@@ -5,10 +5,11 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
-use relaylab_protocol::{DEVICE_ROLE, Manifest, Properties};
+use relaylab_protocol::{Facts, JobServers, Manifest, Properties};
 
-use crate::control::Control;
+use crate::calls::Surroundings;
 use crate::mask::Mask;
 use crate::platform::{self, JOB_VARIABLE, Leader};
 use crate::spool::Spool;
@@ -19,7 +20,8 @@ pub(super) struct Workspace {
     /// The pack's, the run's and the secret ones.
     pub properties: Properties,
     pub mask: Mask,
-    pub control: Control,
+    pub around: Surroundings,
+    /// What its processes are found by.
     pub job: uuid::Uuid,
     job_variables: [(&'static str, String); 3],
     /// The agent's own settings, its tokens among them, which no test may inherit.
@@ -29,8 +31,9 @@ pub(super) struct Workspace {
 }
 
 impl Workspace {
-    pub fn new(root: PathBuf, manifest: Manifest, secrets: Properties, spool: &Spool, control: Control) -> Self {
+    pub fn new(root: PathBuf, manifest: Manifest, secrets: Properties, spool: &Spool, around: Surroundings) -> Self {
         let job = &spool.job;
+        let mark = spool.mark();
         let mask = Mask::new(&secrets);
         let properties = manifest.properties.clone().into_iter().chain(job.properties.clone()).chain(secrets).collect();
         let names = std::env::vars_os().map(|(name, _)| name);
@@ -39,17 +42,28 @@ impl Workspace {
             manifest,
             properties,
             mask,
-            control,
-            job: job.id,
+            around,
+            job: mark,
             job_variables: [
-                (JOB_VARIABLE, job.id.to_string()),
+                (JOB_VARIABLE, mark.to_string()),
                 ("RELAYLAB_RUN", job.run.to_string()),
-                ("RELAYLAB_DEVICE", job.roles.get(DEVICE_ROLE).cloned().unwrap_or_default()),
+                ("RELAYLAB_DEVICE", job.roles.get(&job.role).cloned().unwrap_or_default()),
             ],
             lab_variables: names.filter(|name| name.as_encoded_bytes().starts_with(b"RELAYLAB_")).collect(),
             spool_folder: spool.folder().into(),
             leader: OnceCell::new(),
         }
+    }
+
+    /// `None` if the job is cancelled first.
+    pub fn wait<T>(&self, future: impl Future<Output = T>) -> Option<T> {
+        self.around.runtime.block_on(self.around.control.on_cancel.run_until_cancelled(future))
+    }
+
+    /// The data of a script's host interface.
+    pub fn host_data(&self, servers: Option<&JobServers>) -> serde_json::Value {
+        static FACTS: LazyLock<Facts> = LazyLock::new(platform::facts);
+        serde_json::json!({"properties": self.properties, "facts": *FACTS, "servers": servers.map(|all| &all.servers)})
     }
 
     pub fn leader(&self) -> &Leader {

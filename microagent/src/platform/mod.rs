@@ -8,5 +8,7 @@ mod unix;
 pub(crate) use facts::{ARCH, facts};
 pub(crate) use process_unix::{Exit, Stream, Supervision, supervise};
 pub(crate) use strays_unix::{JOB_VARIABLE, Leader, Strays, UNIT_VARIABLE, kill_strays};
-pub(crate) use unix::{boot_id, change_stamp, make_private, mount_of, read_at, sync_everything, write_at};
+pub(crate) use unix::{
+    boot_id, change_stamp, link_to_self, make_private, mount_of, read_at, sync_everything, write_at,
+};
 pub use unix::{host_name, stop_requested};

@@ -32,6 +32,7 @@ pub(super) fn stat_of(pid: i32) -> Option<Stat> {
 }
 
 /// Remembers the command that is running, for an agent that is killed meanwhile.
+#[derive(Default)]
 pub(crate) struct Leader(Option<File>);
 
 impl Leader {

@@ -44,6 +44,12 @@ pub(crate) fn change_stamp(metadata: &Metadata) -> [i64; 4] {
     [metadata.ino() as i64, metadata.ctime(), metadata.ctime_nsec(), metadata.len() as i64]
 }
 
+/// Gives the running program another name.
+pub(crate) fn link_to_self(link: &Path) -> io::Result<()> {
+    crate::folders::remove(link)?;
+    std::os::unix::fs::symlink(std::env::current_exe()?, link)
+}
+
 pub(crate) fn sync_everything() {
     rustix::fs::sync();
 }

@@ -11,6 +11,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use relaylab_protocol::ProblemCode::{Forbidden, Invalid, NotFound};
 use relaylab_protocol::{Digest, Manifest, NewArtifact, limits};
+use relaylab_servers::ByteRange;
 use uuid::Uuid;
 
 use super::auth::{Participant, Reader, Tester, Viewer};
@@ -128,21 +129,21 @@ pub(super) async fn send(
         ErrorKind::NotFound => ApiError::from(NotFound.because(format!("the relay has no file {digest}"))),
         _ => error.into(),
     };
-    // HTTP lets a server ignore a Range that it cannot parse, or that has several parts.
-    let asked = headers.get(RANGE).and_then(|range| http_range_header::parse_range_header(range.to_str().ok()?).ok());
     let mut content_range = None;
-    if let Some(asked) = asked.filter(|asked| asked.ranges.len() == 1) {
+    if let Some(asked) = headers.get(RANGE) {
         let (start, size) = match &span {
             Some(span) => (span.start, span.end - span.start),
             None => (0, app.blobs.size(shelf, digest).await.map_err(missing)?),
         };
-        let part = asked.validate(size).ok().and_then(|mut ranges| ranges.pop()).filter(|part| *part.start() < size);
-        let Some((first, last)) = part.map(|part| part.into_inner()) else {
-            let whole = [(CONTENT_RANGE, format!("bytes */{size}"))];
-            return Ok((StatusCode::RANGE_NOT_SATISFIABLE, whole).into_response());
-        };
-        span = Some(start + first..start + last + 1);
-        content_range = Some([(CONTENT_RANGE, format!("bytes {first}-{last}/{size}"))]);
+        match ByteRange::of(asked.to_str().ok(), size) {
+            ByteRange::Whole => {}
+            ByteRange::Part { range, content_range: value } => {
+                (span, content_range) = (Some(start + range.start..start + range.end), Some([(CONTENT_RANGE, value)]));
+            }
+            ByteRange::Unsatisfiable { content_range } => {
+                return Ok((StatusCode::RANGE_NOT_SATISFIABLE, [(CONTENT_RANGE, content_range)]).into_response());
+            }
+        }
     }
     let (length, stream) = app.blobs.read(shelf, digest, span).await.map_err(missing)?;
     let status = if content_range.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };

@@ -14,6 +14,7 @@ mod jobs;
 mod pairing;
 mod prompts;
 mod runs;
+mod servers;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -54,6 +55,7 @@ pub(crate) struct App {
     pub store: Store,
     pub blobs: Blobs,
     pub vault: Vault,
+    pub servers: servers::RunningServers,
     pub bundle_files: BundleFiles,
     /// New pairing codes and failed enrolments, by address.
     pub join_attempts: RateLimit,
@@ -74,6 +76,10 @@ pub(crate) struct Addresses {
     pub web: Option<Endpoint>,
     pub public_url: Option<String>,
     pub public_web_url: Option<String>,
+    /// Where test servers listen, and what devices are told.
+    pub server_ip: std::net::IpAddr,
+    pub server_ports: Option<std::ops::RangeInclusive<u16>>,
+    pub server_host: Option<String>,
 }
 
 pub(crate) fn intake_budget() -> Semaphore {
@@ -143,6 +149,7 @@ api_routes! {
     "/api/v1/agent/poll": post agent::poll_for_job;
     "/api/v1/jobs/{job}/events": post jobs::post_events;
     "/api/v1/jobs/{job}/grants/{number}": put jobs::grant_tasks;
+    "/api/v1/jobs/{job}/servers": put servers::start_servers, post servers::control_servers;
     "/api/v1/jobs/{job}/secrets": get jobs::show_secrets;
     "/api/v1/jobs/{job}/mail": get jobs::read_mail, post jobs::send_mail;
     "/api/v1/jobs/{job}/artifacts": put files::upload_artifact;

@@ -8,6 +8,7 @@ use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
 use super::job::OpenJob;
+use super::partners::LosePartner;
 use super::sql::{Args, Columns, Sql, args, from_json, parse, timestamp, to_json};
 use super::writer::Tx;
 use super::{Caller, Operation, Result, Store, queue, refuse, tokens};
@@ -33,17 +34,18 @@ pub(super) struct DeviceRow {
     pub sighting: Sighting,
     /// The job that holds it, and that job's run.
     pub job: Option<(Uuid, RunId)>,
+    pub role: Option<String>,
     /// Why a browser takes no job until its next session.
     pub absence: Option<DeviceState>,
     pub temporary_for: Option<String>,
 }
 
 impl Sql {
-    pub(super) async fn devices_where(&mut self, condition: &'static str, values: Args) -> Result<Vec<DeviceRow>> {
+    pub(super) async fn devices_where(&mut self, condition: &str, values: Args) -> Result<Vec<DeviceRow>> {
         let query = format!(
             "SELECT d.id, d.kind, d.profile, d.tag_edits, d.trusted, d.confidential, d.session, d.previous_session, \
              d.quarantine, d.warning, d.reserved_by, d.reserved_until, d.last_seen, j.id, j.run_id, d.absence, \
-             d.temporary_for \
+             d.temporary_for, a.role \
              FROM devices d LEFT JOIN allocations a ON a.device_id = d.id LEFT JOIN jobs j ON j.id = a.job_id \
              WHERE {condition} ORDER BY d.name"
         );
@@ -71,6 +73,7 @@ impl Sql {
                 job: row.parsed(13)?.zip(row.get::<Option<i64>>(14)?.map(RunId)),
                 absence: row.parsed(15)?,
                 temporary_for: row.get(16)?,
+                role: row.get(17)?,
             })
         };
         rows.into_iter().map(device).collect()
@@ -104,6 +107,11 @@ pub(super) fn check_session(current: Option<&str>, session: Uuid) -> Result<()> 
 impl DeviceRow {
     pub fn name(&self) -> &str {
         &self.profile.name
+    }
+
+    /// The job that holds it as a partner.
+    pub fn partner_job(&self) -> Option<Uuid> {
+        self.job.filter(|_| self.role.as_deref() != Some(DEVICE_ROLE)).map(|(job, _)| job)
     }
 
     /// Its state, and why it is not idle.
@@ -197,7 +205,9 @@ impl Operation for Greet {
         let values = args![session.to_string(), profile, i64::from(*confidential), tx.now, device.id];
         tx.execute(statement, values).await?;
         tx.wake(Topic::Device(device.id));
-        if let Some((held, _)) = device.job.filter(|(held, _)| Some(*held) != *job) {
+        if let Some(job) = device.partner_job() {
+            LosePartner { job, device: device.id, reason: format!("{} restarted", device.name()) }.apply(tx).await?;
+        } else if let Some((held, _)) = device.job.filter(|(held, _)| Some(*held) != *job) {
             let job = OpenJob::load(tx, held).await?;
             if job.accepted {
                 let reason = match device.kind {
@@ -222,6 +232,11 @@ impl Operation for FallAsleep {
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         let device = tx.device_in_session(self.device, self.session).await?;
         note_absence(tx, device.id, DeviceState::Asleep).await?;
+        if let Some(job) = device.partner_job() {
+            return LosePartner { job, device: device.id, reason: format!("{} fell asleep", device.name()) }
+                .apply(tx)
+                .await;
+        }
         let Some((job, _)) = device.job else { return Ok(()) };
         let mut job = OpenJob::load(tx, job).await?;
         // Its timers no longer keep time, so the unit that it is in cannot be judged. That is no fault of the device.
@@ -293,7 +308,9 @@ impl Operation for RemoveDevice {
             return refuse(Forbidden, "only an admin can remove a device");
         }
         let reason = format!("{} was removed from the lab", device.name());
-        if let Some((job, _)) = device.job {
+        if let Some(job) = device.partner_job() {
+            LosePartner { job, device: device.id, reason: reason.clone() }.apply(tx).await?;
+        } else if let Some((job, _)) = device.job {
             OpenJob::load(tx, job).await?.lose(tx, &reason).await?;
         }
         let query = "SELECT DISTINCT run_id FROM candidates WHERE device_id = $1";

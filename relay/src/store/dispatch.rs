@@ -1,5 +1,7 @@
 //! Hands queued work to devices.
 
+use std::collections::BTreeMap;
+
 use relaylab_protocol::ProblemCode::{Conflict, Forbidden};
 use relaylab_protocol::*;
 use uuid::Uuid;
@@ -10,19 +12,33 @@ use super::journal::{Journal, RunContext};
 use super::sql::{Sql, args};
 use super::writer::Tx;
 use super::{Operation, Result, Store, queue, refuse};
+use crate::wakeups::Topic;
+
+/// A run whose partners are busy lets later ones go first, as far back as this.
+const MOST_RUNS_CONSIDERED: i64 = 16;
 
 impl Sql {
-    /// The run that a free device should serve next.
-    async fn next_run(&mut self, device: &DeviceRow) -> Result<Option<RunId>> {
+    /// The runs that have work for a free device, most urgent first.
+    async fn waiting_runs(&mut self, device: &DeviceRow) -> Result<Vec<RunId>> {
         if device.quarantine.is_some() || device.absence.is_some() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        let query = "SELECT r.id FROM candidates c JOIN runs r ON r.id = c.run_id \
+        let query = "SELECT DISTINCT r.id, r.priority FROM candidates c JOIN runs r ON r.id = c.run_id \
                      WHERE c.device_id = $1 AND r.owner = COALESCE($2, r.owner) \
                      AND EXISTS (SELECT 1 FROM queue q WHERE q.run_id = c.run_id AND q.audience = c.audience) \
-                     ORDER BY r.priority DESC, r.id LIMIT 1";
+                     ORDER BY r.priority DESC, r.id LIMIT $3";
         let reserved_by = device.reservation.as_ref().map(|(owner, _)| owner);
-        Ok(self.optional::<(i64,)>(query, args![device.id, reserved_by]).await?.map(|(id,)| RunId(id)))
+        let runs: Vec<(i64, i64)> = self.all(query, args![device.id, reserved_by, MOST_RUNS_CONSIDERED]).await?;
+        Ok(runs.into_iter().map(|(id, _)| RunId(id)).collect())
+    }
+
+    /// The device, provided that `job` holds it, and that job's run.
+    async fn holder(&mut self, job: Uuid, device: i64, session: Uuid) -> Result<(DeviceRow, RunId)> {
+        let device = self.device_in_session(device, session).await?;
+        match device.job {
+            Some((held, run)) if held == job => Ok((device, run)),
+            _ => refuse(Forbidden, format!("{} does not hold job {job}", device.name())),
+        }
     }
 }
 
@@ -31,17 +47,21 @@ impl Store {
     pub async fn may_have_work(&self, device: i64, session: Uuid) -> Result<bool> {
         let mut sql = self.read().await?;
         let device = sql.device_in_session(device, session).await?;
-        Ok(device.job.is_some() || sql.next_run(&device).await?.is_some())
+        Ok(device.job.is_some() || !sql.waiting_runs(&device).await?.is_empty())
+    }
+
+    /// The bundle of a job that holds this device, in any role.
+    pub async fn bundle_held(&self, job: Uuid, device: i64, session: Uuid) -> Result<Digest> {
+        let mut sql = self.read().await?;
+        let (_, run) = sql.holder(job, device, session).await?;
+        Ok(sql.context_of(run).await?.bundle)
     }
 
     /// A run's secrets, still encrypted, for the agent that holds a job of it.
     pub async fn sealed_secrets(&self, job: Uuid, device: i64, session: Uuid) -> Result<Option<Vec<u8>>> {
         let mut sql = self.read().await?;
-        let device = sql.device_in_session(device, session).await?;
+        let (device, run) = sql.holder(job, device, session).await?;
         let name = device.name();
-        let Some((_, run)) = device.job.filter(|(held, _)| *held == job) else {
-            return refuse(Forbidden, format!("{name} does not hold job {job}"));
-        };
         if !device.trusted {
             return refuse(
                 Forbidden,
@@ -69,33 +89,49 @@ impl Operation for Claim {
     async fn apply(&self, tx: &mut Tx) -> Result<Option<Job>> {
         let device = tx.device_in_session(self.device, self.session).await?;
         let lease = tx.shared.policy.lease;
-        let offer = |id, run, context: &RunContext, agenda: Agenda| Job {
+        let offer = |id, run, context: &RunContext, role: &str, roles, agenda: Agenda| Job {
             id,
             run,
             bundle: context.bundle,
-            roles: [(DEVICE_ROLE.into(), device.name().into())].into(),
+            role: role.into(),
+            roles,
             properties: context.options.properties.clone(),
-            has_secrets: !context.manifest.secrets.is_empty(),
+            has_secrets: role == DEVICE_ROLE && !context.manifest.secrets.is_empty(),
             unattended: context.options.unattended,
             tasks: agenda.into_tasks(),
             open_ended: context.options.spread == Spread::Shard || context.options.retries > 0,
             lease,
         };
         if let Some((id, run)) = device.job {
-            // Nothing of a job runs before it is accepted, so until then an offer that got lost can be made again.
-            let job = OpenJob::load(tx, id).await?;
-            return Ok((!job.accepted).then(|| offer(id, run, &job.journal.context, job.progress.agenda)));
+            let (job, roles) = (OpenJob::load(tx, id).await?, tx.roles(id).await?);
+            return Ok(match device.role.as_deref().unwrap_or(DEVICE_ROLE) {
+                // Nothing of a job runs before it is accepted, so until then an offer that got lost can be made again.
+                DEVICE_ROLE if job.accepted => None,
+                DEVICE_ROLE => Some(offer(id, run, &job.journal.context, DEVICE_ROLE, roles, job.progress.agenda)),
+                role => Some(offer(id, run, &job.journal.context, role, roles, Agenda::default())),
+            });
         }
-        while let Some(run) = tx.next_run(&device).await? {
+        for run in tx.waiting_runs(&device).await? {
             let mut journal = Journal::open(tx, run).await?;
+            // All of a job's devices are taken in this one transaction or none is, so no two jobs wait for each other.
+            let Ok(partners) = tx.find_partners(&journal.context.plan, device.id).await? else { continue };
             let agenda = take_work(tx, &mut journal, device.id, &device.profile).await?;
             if agenda.is_empty() {
                 journal.settle(tx).await?;
+                tx.wake(Topic::Device(device.id));
                 continue;
             }
-            let id = Uuid::now_v7();
+            let (id, mut roles) = (Uuid::now_v7(), BTreeMap::new());
             OpenJob::create(tx, id, &mut journal, Some(device.id), &device.profile, agenda.clone()).await?;
-            let job = offer(id, run, &journal.context, agenda);
+            for (role, member, name) in
+                partners.into_iter().chain([(DEVICE_ROLE.into(), device.id, device.name().into())])
+            {
+                let statement = "INSERT INTO allocations (device_id, job_id, role) VALUES ($1, $2, $3)";
+                tx.execute(statement, args![member, id.to_string(), &role]).await?;
+                tx.wake(Topic::Device(member));
+                roles.insert(role, name);
+            }
+            let job = offer(id, run, &journal.context, DEVICE_ROLE, roles, agenda);
             journal.save(tx).await?;
             return Ok(Some(job));
         }

@@ -143,10 +143,12 @@ async fn apply_event(tx: &mut Tx, job: &mut OpenJob, event: &Event) -> Result<Re
             job.record(tx, outcome.clone()).await?;
         }
         (Event::Prompt(question), Some(_)) => job.ask(tx, question).await?,
-        (Event::Suspended { within }, Some(_)) => {
+        (Event::Suspended { within }, Some(current)) => {
             job.silent_until = tx.now + within.as_i64();
             job.deadline += within.as_i64();
-            job.journal.notice(Some(&job.subject.name), format!("suspended for up to {within}"));
+            if matches!(job.journal.context.unit(current.task.unit)?.action, Action::Command(_)) {
+                job.journal.notice(Some(&job.subject.name), format!("rebooting, which may take up to {within}"));
+            }
         }
         (Event::Ended { empty }, Some(_)) => job.end_unit(tx, *empty).await?,
         (Event::Finished { count, .. }, None) if *count != job.received => {

@@ -1,6 +1,6 @@
 //! A job's stored progress, and the ways in which units and jobs end.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use relaylab_protocol::ProblemCode::{Forbidden, NotFound};
 use relaylab_protocol::*;
@@ -11,7 +11,7 @@ use super::devices::{check_session, note_health};
 use super::journal::{Journal, Subject, was_judged};
 use super::sql::{Columns, Sql, args, from_json, to_json};
 use super::writer::Tx;
-use super::{Result, Store, queue, refuse};
+use super::{Operation, Result, Store, queue, refuse};
 use crate::wakeups::Topic;
 
 /// Time for what has no time-out of its own: fetching the bundle, and sending artifacts.
@@ -39,6 +39,8 @@ pub(super) struct Progress {
     pub last_grant: Vec<Task>,
     /// The last error that the device was to blame for.
     pub fault: Option<String>,
+    /// The partners that have gone, and how.
+    pub lost_roles: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,6 +89,8 @@ pub(super) struct OpenJob {
     executor_session: Option<String>,
     /// Its executor keeps no spool, and runs no unit before the relay knows of its start.
     pub is_browser: bool,
+    /// Its loss does not count towards a quarantine.
+    is_blameless: bool,
     pub accepted: bool,
     pub closed: bool,
     pub received: u64,
@@ -122,7 +126,28 @@ impl Sql {
     }
 }
 
+/// Ends a job for a reason that is not its device's fault.
+pub(crate) struct LoseJob {
+    pub job: Uuid,
+    pub reason: String,
+}
+
+impl Operation for LoseJob {
+    type Output = ();
+
+    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+        let mut job = OpenJob::load(tx, self.job).await?;
+        job.is_blameless = true;
+        job.lose(tx, &self.reason).await
+    }
+}
+
 impl Store {
+    pub async fn is_open(&self, job: Uuid) -> Result<bool> {
+        let query = "SELECT run_id FROM jobs WHERE id = $1 AND closed IS NULL";
+        Ok(self.read().await?.optional::<(i64,)>(query, args![job.to_string()]).await?.is_some())
+    }
+
     pub async fn authorize(&self, job: Uuid, executor: Executor) -> Result<RunId> {
         self.read().await?.authorize(job, executor).await
     }
@@ -143,10 +168,6 @@ impl OpenJob {
             "INSERT INTO jobs (id, run_id, executor, deadline, device, progress) VALUES ($1, $2, $3, $4, $5, $6)";
         tx.execute(statement, args![id.to_string(), journal.id.0, executor, deadline, to_json(device), progress])
             .await?;
-        if let Some(device) = executor {
-            let statement = "INSERT INTO allocations (device_id, job_id, role) VALUES ($1, $2, $3)";
-            tx.execute(statement, args![device, id.to_string(), DEVICE_ROLE]).await?;
-        }
         journal.push(&Entry::Claimed { device: device.name.clone(), job: id });
         Ok(())
     }
@@ -166,6 +187,7 @@ impl OpenJob {
             executor: row.get(1)?,
             executor_session: row.get(2)?,
             is_browser: row.parsed(3)? == Some(DeviceKind::Browser),
+            is_blameless: false,
             accepted: row.get::<i64>(4)? != 0,
             closed: row.get::<Option<i64>>(5)?.is_some(),
             received: row.get::<i64>(6)? as u64,
@@ -191,7 +213,7 @@ impl OpenJob {
     }
 
     /// Stores a result of the current unit, or of the job if no unit runs.
-    pub async fn record(&mut self, tx: &mut Tx, outcome: Outcome) -> Result<()> {
+    pub async fn record(&mut self, tx: &mut Tx, mut outcome: Outcome) -> Result<()> {
         self.close_prompt(tx).await?;
         if outcome.device_fault {
             self.progress.fault = outcome.message.clone().map(|message| limits::clip(message, 300));
@@ -199,6 +221,12 @@ impl OpenJob {
         let Some(current) = &mut self.progress.current else {
             return self.journal.record(tx, &self.subject, None, outcome).await.map(drop);
         };
+        let roles = &self.journal.context.unit(current.task.unit)?.roles;
+        let lost = self.progress.lost_roles.iter().find(|(role, _)| roles.contains_key(*role));
+        if let Some((_, reason)) = lost.filter(|_| outcome.status == Status::Failed) {
+            let message = format!("{reason}\n{}", outcome.message.take().unwrap_or_default());
+            (outcome.status, outcome.message) = (Status::Error, Some(message));
+        }
         current.results += 1;
         current.judged |= was_judged(outcome.status);
         if let Some(case) = outcome.case.as_ref().filter(|_| current.announced > 0) {
@@ -315,7 +343,7 @@ impl OpenJob {
         }
         // Between shards nothing is left unproven, unless a tear-down was due.
         let is_whole = is_sharded && (!self.accepted || self.journal.context.manifest.teardown.is_none());
-        let device_fault = status == Status::Error && !self.journal.cancelled;
+        let device_fault = status == Status::Error && !self.journal.cancelled && !self.is_blameless;
         self.journal.notice(Some(&self.subject.name), reason);
         if self.progress.current.is_some() || (self.progress.agenda.is_empty() && !is_whole) {
             self.record(tx, Outcome { device_fault, ..Outcome::of_unit(status, reason) }).await?;
@@ -349,6 +377,11 @@ impl OpenJob {
         }
         queue::leave_undone(tx, &mut self.journal, &self.subject, unstarted, reason).await?;
         tx.execute("DELETE FROM allocations WHERE job_id = $1", args![self.id.to_string()]).await?;
+        if !self.journal.context.plan.casting.is_empty() {
+            // Any device that has work waiting may have been waiting for these partners.
+            let waiting: Vec<(i64,)> = tx.all("SELECT DISTINCT device_id FROM candidates", args![]).await?;
+            waiting.into_iter().for_each(|(device,)| tx.wake(Topic::Device(device)));
+        }
         tx.wake(Topic::Job(self.id));
         let Some(device) = self.executor else { return Ok(()) };
         tx.wake(Topic::Device(device));

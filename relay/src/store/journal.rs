@@ -24,6 +24,8 @@ pub(super) struct Plan {
     pub rerun_of: Option<RunId>,
     /// A rerun counts on from the run that it continues.
     pub first_attempt: u32,
+    pub casting: super::partners::Casting,
+    pub owner: String,
 }
 
 /// The parts of a run that never change.
@@ -78,6 +80,13 @@ pub(super) struct Journal {
 }
 
 impl Sql {
+    pub(super) async fn context_of(&mut self, id: RunId) -> Result<Arc<RunContext>> {
+        match self.optional::<(String,)>("SELECT key FROM runs WHERE id = $1", args![id.0]).await? {
+            Some((key,)) => self.run_context(id, key).await,
+            None => no_such_run(id),
+        }
+    }
+
     async fn run_context(&mut self, id: RunId, key: String) -> Result<Arc<RunContext>> {
         if let Some(context) = self.shared.cache.runs.get(&key) {
             return Ok(context);

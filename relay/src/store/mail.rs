@@ -4,7 +4,7 @@ use relaylab_protocol::ProblemCode::{Conflict, Forbidden, Invalid, NotFound, Too
 use relaylab_protocol::*;
 use uuid::Uuid;
 
-use super::job::Executor;
+use super::job::{Executor, OpenJob};
 use super::sql::{Sql, args, from_json, to_json};
 use super::writer::Tx;
 use super::{Operation, Result, Store, refuse};
@@ -19,7 +19,17 @@ impl Sql {
                      WHERE a.device_id = $1 AND a.job_id = $2";
         match self.optional::<(String, Option<String>)>(query, args![device, job.to_string()]).await? {
             Some((role, current)) => super::devices::check_session(current.as_deref(), session).map(|()| Some(role)),
-            None => self.authorize(job, Executor::Agent { device, session }).await.map(|_| None),
+            None => {
+                // A partner leaves no mark on a job, so it is known by the casting of the job's run.
+                let run =
+                    self.optional::<(i64,)>("SELECT run_id FROM jobs WHERE id = $1", args![job.to_string()]).await?;
+                if let Some((run,)) = run
+                    && self.context_of(RunId(run)).await?.plan.casting.values().any(|able| able.contains(&device))
+                {
+                    return Ok(None);
+                }
+                self.authorize(job, Executor::Agent { device, session }).await.map(|_| None)
+            }
         }
     }
 }
@@ -62,10 +72,13 @@ impl Operation for SendMail {
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         let Self { job, mail, .. } = self;
         let sender = match &self.from {
-            Sender::Agent { device, session } => tx.role_in(*job, *device, *session).await?.unwrap_or_default(),
+            Sender::Agent { device, session } => match tx.role_in(*job, *device, *session).await? {
+                Some(role) => role,
+                None => return refuse(Conflict, format!("job {job} no longer holds this device")),
+            },
             Sender::Token(token) => format!("token:{token}"),
         };
-        if [Mail::CANCEL, Mail::ANSWER].contains(&&*mail.topic) {
+        if [Mail::CANCEL, Mail::ANSWER, Mail::LOST].contains(&&*mail.topic) {
             return refuse(Forbidden, format!("only the relay sends mail with the topic `{}`", mail.topic));
         }
         check_name("topic", &mail.topic).or_else(|message| refuse(Invalid, message))?;
@@ -75,7 +88,8 @@ impl Operation for SendMail {
             return refuse(Conflict, format!("job {job} is not open"));
         }
         if !roles.iter().any(|(role,)| *role == mail.to) {
-            return refuse(NotFound, format!("job {job} has no role `{}`", mail.to));
+            let lost = OpenJob::load(tx, *job).await?.progress.lost_roles.remove(&mail.to);
+            return refuse(NotFound, lost.unwrap_or_else(|| format!("job {job} has no role `{}`", mail.to)));
         }
         deliver(tx, *job, &sender, mail).await
     }

@@ -14,6 +14,7 @@ mod job;
 mod journal;
 mod mail;
 mod pairing;
+mod partners;
 mod planning;
 mod prompts;
 mod queue;
@@ -41,7 +42,7 @@ pub(crate) use devices::{ChangeDevice, Enroll, FallAsleep, Greet, RemoveDevice, 
 pub use dialect::Database;
 pub(crate) use dispatch::{Claim, GrantTasks};
 pub(crate) use intake::{Intake, NumberedEvents};
-pub(crate) use job::Executor;
+pub(crate) use job::{Executor, LoseJob};
 pub(crate) use mail::{SendMail, Sender};
 pub(crate) use pairing::{ApprovePairing, EnrollBrowser, Invite, StartPairing};
 pub(crate) use planning::{StartImport, StartRun};

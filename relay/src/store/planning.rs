@@ -13,7 +13,7 @@ use super::job::OpenJob;
 use super::journal::{Journal, Plan, RunContext};
 use super::sql::{args, to_json};
 use super::writer::Tx;
-use super::{AddBundle, Operation, Result, queue, refuse, rerun};
+use super::{AddBundle, Operation, Result, partners, queue, refuse, rerun};
 use crate::wakeups::Topic;
 
 const DEFAULT_WAIT: Millis = Millis::seconds(3600);
@@ -51,12 +51,17 @@ impl Operation for StartRun {
         secrets.or_else(|message| refuse(Invalid, message))?;
 
         let scopes = options.filter.select(&manifest.units);
-        let mut known = tx.devices_where("1 = 1", args![]).await?;
+        let everyone = tx.devices_where("1 = 1", args![]).await?;
         // A temporary browser serves only the command that started it, which names it.
-        known.retain(|device| {
-            device.temporary_for.as_ref().is_none_or(|owner| *owner == self.owner && self.request.among.is_some())
-        });
-        known.retain(|device| self.request.among.as_ref().is_none_or(|among| among.contains(&device.profile.name)));
+        let among = |names: &Option<Vec<String>>| -> Vec<_> {
+            let is_named = |device: &DeviceRow| names.as_ref().map(|names| names.contains(&device.profile.name));
+            let is_usable = |device: &&DeviceRow| match &device.temporary_for {
+                Some(owner) => *owner == self.owner && is_named(device) == Some(true),
+                None => is_named(device) != Some(false),
+            };
+            everyone.iter().filter(is_usable).collect()
+        };
+        let known = among(&self.request.among);
         let leftovers = match rerun_of {
             Some(parent) => Some(rerun::Leftovers::of(tx, *parent, &self.request, &manifest, &scopes).await?),
             None => None,
@@ -72,6 +77,8 @@ impl Operation for StartRun {
             return refuse(Forbidden, format!("the pack has secrets, and {name} is not trusted with them; {remedy}"));
         }
 
+        let units = scopes.iter().map(|(index, _)| &manifest.units[*index as usize]);
+        let casting = partners::cast(units, &among(&self.request.partners_among), &devices)?;
         let whole: Agenda = scopes.into_iter().map(|(unit, scope)| Task::first_attempt(unit, scope)).collect();
         let agenda_for =
             |device: Option<&str>| leftovers.as_ref().map_or_else(|| whole.clone(), |left| left.agenda(device));
@@ -82,6 +89,8 @@ impl Operation for StartRun {
             units: distribution.entries.iter().flat_map(|(_, tasks)| tasks).map(|task| u64::from(task.count)).sum(),
             rerun_of: *rerun_of,
             first_attempt: leftovers.as_ref().map_or(1, |leftovers| leftovers.attempt),
+            casting,
+            owner: self.owner.clone(),
         };
         let context = RunContext { bundle: *bundle, manifest, options: options.clone(), plan };
         let mut journal = insert_run(tx, *key, &self.owner, context, self.sealed_secrets.as_deref()).await?;
@@ -122,12 +131,14 @@ fn check_options(options: &RunOptions) -> Result<()> {
 
 /// The devices that a run covers, and the names of those that `online` leaves out.
 fn select_devices<'a>(
-    known: &'a [DeviceRow],
+    known: &[&'a DeviceRow],
     options: &RunOptions,
     kinds: &BTreeSet<&str>,
 ) -> Result<(Vec<&'a DeviceRow>, Vec<String>)> {
     let is_wanted = |device: &&DeviceRow| match &options.selector {
-        Some(selector) => device.kind != DeviceKind::Agentless && selector.matches(&device.profile),
+        Some(selector) => {
+            matches!(device.kind, DeviceKind::Agent | DeviceKind::Browser) && selector.matches(&device.profile)
+        }
         None => {
             matches!(device.kind, DeviceKind::Agent | DeviceKind::Browser)
                 && kinds.iter().all(|kind| device.profile.executes.contains(*kind))
@@ -136,7 +147,7 @@ fn select_devices<'a>(
     let is_absent = |device: &&DeviceRow| {
         options.online && (!device.sighting.online || device.quarantine.is_some() || device.absence.is_some())
     };
-    let (absent, chosen): (Vec<_>, Vec<_>) = known.iter().filter(is_wanted).partition(is_absent);
+    let (absent, chosen): (Vec<_>, Vec<_>) = known.iter().copied().filter(is_wanted).partition(is_absent);
     if !chosen.is_empty() {
         return Ok((chosen, absent.iter().map(|device| device.name().into()).collect()));
     }
@@ -150,7 +161,7 @@ fn select_devices<'a>(
         let notes = std::iter::once(device.state().0.as_str()).chain(device.profile.tags.iter().map(String::as_str));
         format!("{} ({})", device.name(), notes.collect::<Vec<_>>().join(", "))
     };
-    let mut names: Vec<_> = known.iter().take(MOST_NAMES_LISTED).map(describe).collect();
+    let mut names: Vec<_> = known.iter().copied().take(MOST_NAMES_LISTED).map(describe).collect();
     if known.len() > names.len() {
         names.push(format!("and {} more", known.len() - names.len()));
     }
@@ -281,8 +292,15 @@ impl Operation for StartImport {
             known_failures: options.known_failures.clone(),
             ..RunOptions::default()
         };
-        let plan =
-            Plan { devices: vec![device.name.clone()], left_out: Vec::new(), units, rerun_of: None, first_attempt: 1 };
+        let plan = Plan {
+            devices: vec![device.name.clone()],
+            left_out: Vec::new(),
+            units,
+            rerun_of: None,
+            first_attempt: 1,
+            casting: Default::default(),
+            owner: self.owner.clone(),
+        };
         let mut journal =
             insert_run(tx, *job, &self.owner, RunContext { bundle: *bundle, manifest, options, plan }, None).await?;
         let id = journal.id;

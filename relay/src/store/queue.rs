@@ -106,7 +106,7 @@ impl Operation for Dismiss {
         let device = tx.device(self.device).await?;
         let mut journal = Journal::open(tx, self.run).await?;
         // It may have come back, and taken its job, since the caller looked.
-        if journal.finished || device.job.is_some_and(|(_, run)| run == self.run) {
+        if journal.finished || (device.job.is_some_and(|(_, run)| run == self.run) && device.partner_job().is_none()) {
             return Ok(());
         }
         let subject = journal.subject(&device.profile);

@@ -68,8 +68,8 @@ impl Leftovers {
     }
 
     /// The devices that have something left to do.
-    pub fn devices<'a>(&self, known: &'a [DeviceRow]) -> Result<Vec<&'a DeviceRow>> {
-        let find = |name: &String| match known.iter().find(|device| device.name() == name) {
+    pub fn devices<'a>(&self, known: &[&'a DeviceRow]) -> Result<Vec<&'a DeviceRow>> {
+        let find = |name: &String| match known.iter().copied().find(|device| device.name() == name) {
             Some(device) => Ok(device),
             None => {
                 refuse(Invalid, format!("run {} needs {name} again, which this lab does not have now", self.parent))

@@ -107,17 +107,19 @@ impl Store {
         let condition = "j.run_id = $1 OR d.id IN (SELECT c.device_id FROM candidates c WHERE c.run_id = $1 \
                          AND EXISTS (SELECT 1 FROM queue q WHERE q.run_id = c.run_id AND q.audience = c.audience))";
         let mut sql = self.read().await?;
-        let owner = sql.run(run).await?.owner;
-        let mut devices = sql.devices_where(condition, args![run.0]).await?;
-        devices.retain(|device| match (device.state().0, &device.job, &device.reservation) {
-            (DeviceState::Busy, Some((_, busy_with)), _) => *busy_with != run,
-            (DeviceState::Reserved, _, Some((reserved_by, _))) => *reserved_by != owner,
-            _ => true,
-        });
-        Ok(devices
-            .iter()
-            .filter_map(|device| Some(Waiting { device: device.name().into(), reason: device.state().1? }))
-            .collect())
+        let (plan, mut waits) = (&sql.context_of(run).await?.plan, Vec::new());
+        for device in sql.devices_where(condition, args![run.0]).await? {
+            let reason = match (device.state(), &device.job, &device.reservation) {
+                ((DeviceState::Busy, _), Some((_, busy_with)), _) if *busy_with == run => None,
+                ((DeviceState::Reserved, _), _, Some((reserved_by, _))) if *reserved_by == plan.owner => None,
+                ((DeviceState::Idle, _), ..) => {
+                    sql.find_partners(plan, device.id).await?.err().map(|short| short.reason)
+                }
+                ((_, reason), ..) => reason,
+            };
+            waits.extend(reason.map(|reason| Waiting { device: device.name().into(), reason }));
+        }
+        Ok(waits)
     }
 
     pub async fn feed(&self, run: RunId, query: &FeedQuery) -> Result<EncodedPage> {

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::devices::{RemoveDevice, note_absence};
 use super::job::{OpenJob, Progress};
+use super::partners::LosePartner;
 use super::queue::Dismiss;
 use super::sql::{Columns, args, from_json, parse};
 use super::writer::Tx;
@@ -21,6 +22,7 @@ const WATCHER_GRACE_MS: i64 = 10_000;
 const TEMPORARY_GRACE_MS: i64 = 120_000;
 /// How long an agent may need to notice that the relay is back.
 const RECONNECT_MS: i64 = 6000;
+const HUNG_UP_MS: i64 = 2000;
 
 pub(crate) struct Sweeper {
     store: Store,
@@ -60,6 +62,7 @@ impl Sweeper {
             self.remove_temporary_devices(now).await?;
         }
         self.expire_jobs(now).await?;
+        self.lose_partners(now).await?;
         self.end_waits(now).await?;
         self.cancel_unwatched(now).await
     }
@@ -104,6 +107,21 @@ impl Sweeper {
         Ok(())
     }
 
+    async fn lose_partners(&self, now: i64) -> Result<()> {
+        let condition = "d.id IN (SELECT device_id FROM allocations WHERE role <> 'device')";
+        let (partners, lease) =
+            (self.store.read().await?.devices_where(condition, args![]).await?, self.store.shared.policy.lease);
+        for (partner, job) in partners.iter().filter_map(|partner| Some((partner, partner.partner_job()?))) {
+            // A partner cannot resume, so there is no point in waiting long for one whose process has ended.
+            let patience = if partner.sighting.hung_up { HUNG_UP_MS } else { lease.as_i64() };
+            if now - partner.sighting.at.unwrap_or(0).max(self.serving_since) > patience {
+                let reason = format!("{} stopped answering", partner.name());
+                self.store.write(LosePartner { job, device: partner.id, reason }).await?;
+            }
+        }
+        Ok(())
+    }
+
     async fn remove_temporary_devices(&self, now: i64) -> Result<()> {
         let devices = self.store.read().await?.devices_where("d.temporary_for IS NOT NULL", args![]).await?;
         for device in devices.iter().filter(|device| device.job.is_none()) {
@@ -143,9 +161,21 @@ impl Sweeper {
                     format!("{name} was still {reason} after {}; --wait allows longer", Millis(wait_ms as u64))
                 }
                 ((DeviceState::Idle, _), _) => {
-                    // Its reservation has run out, or another relay queued the work.
-                    self.store.shared.wakeups.wake(&Topic::Device(id));
-                    continue;
+                    let mut sql = self.store.read().await?;
+                    let context = sql.context_of(run).await?;
+                    match sql.find_partners(&context.plan, id).await? {
+                        Err(short)
+                            if now - since > if short.is_offline { grace.as_i64().min(wait_ms) } else { wait_ms } =>
+                        {
+                            format!("{name} was left {}", short.reason)
+                        }
+                        Err(_) => continue,
+                        // Its reservation has run out, a partner has come, or another relay queued the work.
+                        Ok(_) => {
+                            self.store.shared.wakeups.wake(&Topic::Device(id));
+                            continue;
+                        }
+                    }
                 }
                 _ => continue,
             };

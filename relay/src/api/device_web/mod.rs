@@ -13,7 +13,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
 
-use super::{App, agent, files, jobs, pairing};
+use super::{App, agent, files, jobs, pairing, servers};
 
 /// Marks a request as having come to this listener.
 #[derive(Clone, Copy)]
@@ -32,6 +32,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/api/v1/jobs/{job}/grants/{number}", put(jobs::grant_tasks))
         .route("/api/v1/jobs/{job}/secrets", get(jobs::show_secrets))
         .route("/api/v1/jobs/{job}/mail", get(jobs::read_mail).post(jobs::send_mail))
+        .route("/api/v1/jobs/{job}/servers", put(servers::start_servers).post(servers::control_servers))
         .merge(pages::routes());
     super::complete(routes).layer(axum::middleware::from_fn(open_to_any_origin)).with_state(app)
 }

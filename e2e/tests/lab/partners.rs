@@ -1,0 +1,120 @@
+//! Distributed tests.
+
+use relaylab_e2e::Lab;
+
+use crate::commands::unit;
+use crate::network::{broken_copy, shipped};
+use crate::outages::gate;
+
+fn pack(lab: &Lab, name: &str, more: &str, roles: &str, script: &str, operations: &str) -> String {
+    let manifest =
+        format!("[partner]\nscripts = ['ops.js']\n{more}\n[[test]]\nname = 'u'\nscript = 'u.js'\nroles = {roles}");
+    lab.pack(name, &manifest, &[("u.js", script), ("ops.js", operations)])
+}
+
+#[test]
+fn the_distributed_pack_passes_and_goes_red_when_the_partner_hears_something_else() {
+    let lab = Lab::default();
+    assert_eq!(lab.report(&["run", &shipped("distributed")]).exits(0).count("passed"), 7);
+    let pack =
+        broken_copy(&lab, "distributed", "tests/peer.js", (r#"send("to the partner""#, r#"send("to the pantry!""#));
+    let output = lab.report(&["run", &pack]).exits(1);
+    assert_eq!(output.count("failed"), 2);
+    assert!(output.result("peer/the partner receives over tcp")["log"].as_str().unwrap().contains("[peer] received"));
+}
+
+#[test]
+fn a_packs_own_operations_messages_and_barriers_work_with_deadlines() {
+    let lab = Lab::default();
+    let commands = r#"commands = { sms = ['sh', '-c', 'echo "to $RELAYLAB_ARG_TO"'], broken = ['sh', '-c', 'echo no modem >&2; exit 4'] }"#;
+    let operations = r#"
+        operation("add", async (t, { a, b }) => { t.log("adding"); return a + b; });
+        operation("meet", async (t) => { await t.barrier("go"); return t.receive("word"); });
+        operation("hang", () => new Promise(() => {}));
+        operation("throw", () => { throw new Error("on the partner"); });
+        operation("decline", (t) => t.skip("no Bluetooth"));"#;
+    let script = r#"
+        test("script", async (t) => { assert.strictEqual(await t.partner("a").call("add", { a: 1, b: 2 }), 3); t.log("after"); assert.fail(); });
+        test("command", async (t) => assert.strictEqual(await t.partner("b").call("sms", { to: "$(id); 1" }), "to $(id); 1"));
+        test("three meet", async (t) => {
+            const calls = ["a", "b"].map((role) => t.partner(role).call("meet"));
+            await t.barrier("go");
+            await Promise.all([t.send("a", "word", 1), t.send("b", "word", 2)]);
+            assert.deepEqual(await Promise.all(calls), [1, 2]);
+        });
+        test("command fails", (t) => t.partner("a").call("broken"));
+        test("throws", (t) => t.partner("a").call("throw"));
+        test("hangs", (t) => t.partner("a").call("hang", {}, { timeout: 50 }));
+        test("unknown", (t) => t.partner("a").call("toString"));
+        test("alone at the barrier", (t) => t.barrier("never", { timeout: 50 }));
+        test("declined", (t) => t.partner("a").call("decline"));"#;
+    let output =
+        lab.report(&["run", &pack(&lab, "p", commands, "{ a = 'partner', b = 'partner' }", script, operations)]);
+    assert_eq!(output.result("u/script")["log"], "[a] adding\nafter\n", "{output}");
+    output
+        .explains("u/command fails", "no modem")
+        .explains("u/throws", "ops.js:5")
+        .explains("u/hangs", "timed out after 50 ms")
+        .has(&[
+            "failed u/script",
+            "passed u/command",
+            "passed u/three meet",
+            "failed u/command fails",
+            "failed u/throws",
+            "failed u/hangs",
+            "failed u/unknown",
+            "failed u/alone at the barrier",
+            "skipped u/declined",
+        ]);
+}
+
+#[test]
+fn a_role_that_nobody_can_fill_is_named_at_once_and_an_absent_partner_after_a_grace() {
+    let mut lab = Lab::start(&["--offline-grace", "2s"], &["box"]);
+    lab.start_partner("helper", &["--tag", "phone"]);
+    let test = "test('t', () => {});";
+    lab.harness(&["run", &pack(&lab, "p", "", "{ headset = 'bluetooth' }", test, "")])
+        .exits(2)
+        .says("role `headset` (bluetooth)");
+    lab.harness(&["run", &pack(&lab, "p", "", "{ a = 'phone', b = 'phone' }", test, "")]).exits(2).says("role `b`");
+    lab.report(&["run", &lab.pack("plain", &unit("t", "true", ""), &[])]).exits(0).has(&["passed t"]);
+    lab.agent("helper").kill();
+    lab.await_state("helper", "offline");
+    lab.report(&["run", &pack(&lab, "p", "", "{ a = 'phone' }", test, "")])
+        .exits(3)
+        .has(&["not_run u"])
+        .says("role `a`: none is online");
+}
+
+#[test]
+fn runs_that_need_each_others_devices_do_not_deadlock() {
+    let lab = Lab::start(&[], &["a", "b"]);
+    let (script, operations) = ("test('t', (t) => t.partner('other').call('ping'));", "operation('ping', () => 1);");
+    let pack = pack(&lab, "p", "", "{ other = 'a | b' }", script, operations);
+    let runs: Vec<_> = ["a", "b", "a", "b", "a | b"].iter().map(|device| lab.detach(&[&pack, "-d", device])).collect();
+    runs.iter().for_each(|run| _ = lab.harness(&["watch", run]).exits(0));
+}
+
+#[test]
+fn a_partner_lost_in_mid_test_gives_an_error_even_if_the_test_fails_first() {
+    let mut lab = Lab::start(&[], &["box"]);
+    let commands = format!("commands = {{ wait = ['sh', '-c', '''{}'''] }}", gate("p"));
+    let script = r#"
+        test("talks directly", async (t) => {
+            const socket = await t.connect(await t.partner("p").call("echo"));
+            t.partner("p").call("wait", {}, { timeout: 100000 }).catch(() => {});
+            assert.strictEqual(await socket.receive({ timeout: 100000 }), "more");
+        });
+        test("later", (t) => t.partner("p").call("echo").catch(() => {}));"#;
+    lab.start_partner("helper", &[]);
+    let run = lab.detach(&[&pack(&lab, "p", &commands, "{ p = 'helper' }", script, "")]);
+    lab.await_file("p.started");
+    lab.agent("helper").kill();
+    lab.write("p.go", "");
+    lab.report(&["watch", &run])
+        .exits(3)
+        .has(&["error u/talks directly", "error u/later"])
+        .says("the partner `p` was lost");
+    lab.start_partner("helper", &[]);
+    lab.harness(&["rerun", &run, "--detach"]).exits(0);
+}

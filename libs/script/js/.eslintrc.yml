@@ -1,0 +1,2 @@
+globals:
+  Relaylab: readonly

@@ -1,0 +1,239 @@
+// Distributed tests: calls, messages and barriers between a job's roles, over its mailbox. A partner runs this too.
+Relaylab.installPartners = function (global, host, makePromise, calls, openScope) {
+  "use strict";
+
+  var DEVICE = "device";
+  var CALL_TIMEOUT = 10000;
+  /** A partner keeps its own time-outs, so one that is silent for this much longer is gone. */
+  var SILENCE_MARGIN = 5000;
+  var FOR_EVER = { timeout: 2147483647 };
+  /** Tells this context's calls from those of earlier units. */
+  var prefix = Math.random().toString(36).slice(2) + ":";
+  var lastId = 0;
+  /** Messages that nobody has asked for yet, and those who wait for one, by topic.
+   * @type {Record<string, {bodies: unknown[], keys: string[]}>} */
+  var topics = Object.create(null);
+  /** The role that each unanswered call went to. @type {Record<string, string>} */
+  var asked = {};
+  /** @type {Record<string, boolean>} */
+  var used = {};
+  /** What a partner has opened for the current test. @type {Record<string, any>} */
+  var sockets = {};
+  var log = "";
+
+  /** @param {Scope} scope @param {string} to @param {string} topic @param {unknown} body */
+  function post(scope, to, topic, body) {
+    used[to] = true;
+    return calls.call(scope, "mail", "reach " + to, { to: to, topic: topic, body: body });
+  }
+
+  /** @param {Scope} scope @param {string} role @param {string} operation @param {unknown} values @param {any} [options] */
+  function callPartner(scope, role, operation, values, options) {
+    var key = prefix + ++lastId;
+    var timeout = (options && options.timeout) || CALL_TIMEOUT;
+    var sent = post(scope, role, "call", { key: key, operation: operation, values: values === undefined ? {} : values, timeout: timeout });
+    asked[key] = role;
+    sent.then(undefined, function (/** @type {Error} */ error) {
+      calls.deliver(key, { error: error.message, code: "lab" });
+    });
+    return calls.expect(scope, key, role + "." + operation, { timeout: timeout + SILENCE_MARGIN }, function () {
+      return { error: "the partner did not answer", code: "lab" };
+    });
+  }
+
+  /** @param {string} name */
+  function topic(name) {
+    return topics[name] || (topics[name] = { bodies: [], keys: [] });
+  }
+
+  /** @param {Scope} scope @param {string} name @param {any} options */
+  function receive(scope, name, options) {
+    var key = prefix + ++lastId;
+    var promise = calls.expect(scope, key, 'wait for "' + name + '"', options);
+    if (topic(name).bodies.length) calls.deliver(key, { value: topic(name).bodies.shift() });
+    else topic(name).keys.push(key);
+    return promise;
+  }
+
+  /** @param {Scope} scope @param {string} role @param {string} name @param {unknown} body */
+  function send(scope, role, name, body) {
+    return post(scope, role, "message", { topic: name, body: body });
+  }
+
+  /** @param {any[]} items @param {(item: any) => unknown} act */
+  function inTurn(items, act) {
+    return items.reduce(function (before, item) {
+      return before.then(act.bind(null, item));
+    }, makePromise(function (resolve) { resolve(); }));
+  }
+
+  calls.methods.partner = function (scope, role) {
+    if ((host.roles || []).indexOf(role) < 0) throw new Error('this unit has no role "' + role + '"; name it under `roles`');
+    return { call: callPartner.bind(null, scope, role) };
+  };
+  calls.methods.send = send;
+  calls.methods.receive = receive;
+  // The device under test gathers the partners, and then lets them go.
+  calls.methods.barrier = function (scope, name, options) {
+    var label = "barrier " + name;
+    if (host.role) {
+      return send(scope, DEVICE, label + " from " + host.role, null).then(receive.bind(null, scope, label, options));
+    }
+    var roles = (options && options.roles) || host.roles || [];
+    return inTurn(roles, function (role) {
+      used[role] = true;
+      return receive(scope, label + " from " + role, options);
+    }).then(function () {
+      return inTurn(roles, function (role) {
+        return send(scope, role, label, null);
+      });
+    });
+  };
+
+  /** @param {any} socket */
+  function keep(socket) {
+    sockets[socket.port] = socket;
+    return { host: socket.host, port: socket.port };
+  }
+
+  /** @param {any} t @param {any} values */
+  function listen(t, values) {
+    return values.protocol === "udp" ? t.udp(values) : t.listen(values);
+  }
+
+  function ignore() {}
+
+  /** @param {any} t @param {any} socket @param {boolean} isUdp */
+  function echo(t, socket, isUdp) {
+    socket.receive({ binary: true, timeout: FOR_EVER.timeout }).then(function (/** @type {number[] | null} */ data) {
+      if (data === null) return socket.close();
+      t.log("echoed " + data.length + " bytes to " + socket.peer.host + ":" + socket.peer.port);
+      return socket.send(data, isUdp ? socket.peer : undefined).then(echo.bind(null, t, socket, isUdp));
+    }).then(undefined, ignore);
+  }
+
+  /** @type {Record<string, (t: any, values: any, options: {timeout: number}) => unknown>} */
+  var operations = {
+    fetch: function (t, values, options) {
+      values.timeout = options.timeout;
+      return t.fetch(values.url, values);
+    },
+    listen: function (t, values) {
+      return listen(t, values).then(function (/** @type {any} */ socket) {
+        socket.isUdp = values.protocol === "udp";
+        return keep(socket);
+      });
+    },
+    await: function (t, values, options) {
+      var socket = sockets[values.port];
+      if (!socket) throw new Error("nothing listens on port " + values.port + "; call listen first");
+      /** @param {any} from */
+      function read(from) {
+        return from.receive({ timeout: options.timeout, binary: values.binary, length: values.length }).then(function (/** @type {unknown} */ data) {
+          t.log("received " + Relaylab.inspect(data));
+          if (!socket.isUdp) from.close();
+          return { data: data, from: from.peer };
+        });
+      }
+      return socket.isUdp ? read(socket) : socket.accept(options).then(read);
+    },
+    echo: function (t, values) {
+      return listen(t, values).then(function (/** @type {any} */ socket) {
+        function acceptNext() {
+          socket.accept(FOR_EVER).then(function (/** @type {any} */ connection) {
+            echo(t, connection, false);
+            acceptNext();
+          }, ignore);
+        }
+        if (values.protocol === "udp") echo(t, socket, true);
+        else acceptNext();
+        return keep(socket);
+      });
+    },
+    send: function (t, values, options) {
+      var isUdp = values.protocol === "udp";
+      return (isUdp ? t.udp() : t.connect(values, options)).then(function (/** @type {any} */ socket) {
+        return socket.send(values.data, isUdp ? values : undefined).then(function () {
+          t.log("sent " + Relaylab.inspect(values.data) + " to " + values.host + ":" + values.port);
+          return values.reply ? socket.receive(options) : null;
+        }).then(function (/** @type {unknown} */ reply) {
+          socket.close();
+          return reply;
+        });
+      });
+    },
+    // The test is over. The answer proves that this partner lived through it, and brings the rest of its log.
+    "end of test": function () {
+      for (var port in sockets) sockets[port].close();
+      sockets = {};
+      topics = Object.create(null);
+    }
+  };
+
+  /** @param {string} from @param {any} request */
+  function serve(from, request) {
+    var scope = openScope(request.operation, false);
+    var isAnswered = false;
+    /** @param {Reply} reply */
+    function answer(reply) {
+      if (isAnswered) return;
+      isAnswered = true;
+      global.clearTimeout(timer);
+      reply.log = log;
+      log = "";
+      post(scope, from, "reply", { key: request.key, reply: reply }).then(undefined, function (/** @type {Error} */ error) {
+        post(scope, from, "reply", { key: request.key, reply: { error: error.message, code: "lab" } }).then(undefined, ignore);
+      });
+    }
+    var timer = global.setTimeout(answer, request.timeout, { error: "timed out after " + request.timeout + " ms", code: "timeout" });
+    makePromise(function (resolve) {
+      var options = { timeout: request.timeout };
+      if (Object.prototype.hasOwnProperty.call(operations, request.operation)) resolve(operations[request.operation](scope.t, request.values, options));
+      else if ((host.commands || []).indexOf(request.operation) < 0) throw new Error("the partner has no such operation");
+      else resolve(calls.call(scope, "exec", "its command", request, options));
+    }).then(
+      function (/** @type {unknown} */ value) {
+        JSON.stringify(value);
+        return { value: value };
+      }
+    ).then(answer, function (/** @type {any} */ error) {
+      if (scope.skip !== null) answer({ error: scope.skip, code: "skip" });
+      else answer({ error: Relaylab.describeError(error), code: scope.labError ? "lab" : error && error.code });
+    });
+  }
+
+  return {
+    operation: function (name, body) {
+      operations[name] = function (t, values) {
+        return body(t, values);
+      };
+    },
+    log: function (text) {
+      if (log.length < 32768) log += text.slice(0, 32768).replace(/^(?=.)/gm, "[" + host.role + "] ");
+    },
+    mail: function (from, kind, body) {
+      if (kind === "call" && host.role) serve(from, body);
+      if (kind === "reply") {
+        delete asked[body.key];
+        calls.deliver(body.key, body.reply);
+      }
+      if (kind === "lost") {
+        for (var key in asked) if (asked[key] === body.role) calls.deliver(key, { error: body.reason, code: "lab" });
+      }
+      if (kind !== "message") return;
+      var waiting = topic(body.topic);
+      while (waiting.keys.length) if (calls.deliver(/** @type {string} */ (waiting.keys.shift()), { value: body.body })) return;
+      waiting.bodies.push(body.body);
+    },
+    // A test that fails because its partner has gone must end as an error, so each partner is asked whether it lives.
+    settle: function (scope) {
+      var roles = scope.failure === null ? Object.keys(used) : host.roles || [];
+      return inTurn(roles, function (role) {
+        return callPartner(scope, role, "end of test", null, { timeout: 5000 }).then(undefined, ignore);
+      }).then(function () {
+        used = {};
+        topics = Object.create(null);
+      });
+    }
+  };
+};

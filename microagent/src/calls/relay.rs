@@ -1,0 +1,79 @@
+//! Calls that go to the relay: control of the job's servers, and mail to its other devices.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use relaylab_client::ClientError;
+use relaylab_protocol::{JobServers, NewMail, ProblemCode, ServerControl};
+use serde::Deserialize;
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{CallError, CallResult, Shared, parse};
+use crate::uplink::Uplink;
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// The relay, for one job.
+#[derive(Clone)]
+pub(crate) struct Remote {
+    pub uplink: Arc<Uplink>,
+    pub job: Uuid,
+}
+
+/// By default, the one that ends a test.
+#[derive(Default, Deserialize)]
+pub(crate) struct Order {
+    server: Option<String>,
+    #[serde(default)]
+    operation: String,
+    #[serde(default)]
+    arguments: Value,
+}
+
+impl From<ClientError> for CallError {
+    fn from(error: ClientError) -> Self {
+        let is_the_tests_mistake = matches!(error.code(), Some(ProblemCode::Invalid | ProblemCode::TooLarge));
+        if is_the_tests_mistake { Self::usage(error) } else { Self::lab(error) }
+    }
+}
+
+impl Remote {
+    pub fn endpoint(&self) -> (String, u16) {
+        self.uplink.client().endpoint()
+    }
+
+    pub async fn start_servers(&self) -> Result<JobServers, ClientError> {
+        self.uplink.call(LONGEST_PAUSE, |client| client.start_servers(self.job)).await
+    }
+
+    /// Tried once: an order is not harmless to repeat, and a relay that went away has lost its servers anyway.
+    pub async fn control(&self, servers: &JobServers, Order { server, operation, arguments }: Order) -> CallResult {
+        let control = ServerControl { instance: servers.instance, server, operation, arguments };
+        Ok(self.uplink.client().control_servers(self.job, &control).await?)
+    }
+}
+
+pub(super) async fn control(shared: &Shared, order: Order) -> CallResult {
+    let both = shared.around.remote.as_ref().zip(shared.servers.as_ref());
+    let (remote, servers) = both.ok_or_else(|| CallError::usage("the pack has no test servers"))?;
+    remote.control(servers, order).await
+}
+
+pub(super) async fn send_mail(shared: &Shared, json: &str) -> CallResult {
+    #[derive(Deserialize)]
+    struct Letter {
+        to: String,
+        topic: String,
+        body: Value,
+    }
+
+    // The relay stores mail, so no secret may be in it.
+    let mut json = json.to_owned();
+    shared.mask.text(&mut json);
+    let Letter { to, topic, body } = parse(&json)?;
+    let mail = NewMail { key: Uuid::new_v4(), to, topic, body };
+    let Remote { uplink, job } = shared.around.remote.as_ref().ok_or_else(|| CallError::usage("there is no relay"))?;
+    uplink.call(LONGEST_PAUSE, |client| client.send_mail(*job, &mail)).await?;
+    Ok(Value::Null)
+}

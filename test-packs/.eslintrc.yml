@@ -1,0 +1,4 @@
+globals:
+  onWake: readonly
+  onRequest: readonly
+  operation: readonly
