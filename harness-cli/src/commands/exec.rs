@@ -117,6 +117,7 @@ impl Exec {
             pack_type: PackType::Runtime,
             properties: Properties::new(),
             secrets: self.starting.secret_names(),
+            inputs: Vec::new(),
             arch: Default::default(),
             setup: None,
             teardown: None,

@@ -10,7 +10,7 @@ use toml::Spanned;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct PackToml {
+pub(crate) struct PackToml<Test> {
     pub name: Spanned<String>,
     pub version: Spanned<String>,
     #[serde(rename = "description")]
@@ -35,7 +35,9 @@ pub(crate) struct PackToml {
     #[serde(default)]
     pub partner: PartnerToml,
     #[serde(default)]
-    pub test: Vec<TestToml>,
+    pub inputs: Vec<Spanned<String>>,
+    #[serde(default = "Vec::new")]
+    pub test: Vec<Test>,
 }
 
 #[derive(Deserialize)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, Profile, Selector, ServerSpec, is_default, words};
+use crate::{Millis, OtaTest, Profile, Selector, ServerSpec, is_default, words};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -53,6 +53,9 @@ pub struct Manifest {
     /// The names of properties whose values come with each run and are never shown.
     #[serde(default)]
     pub secrets: Vec<String>,
+    /// The names of properties whose values are files. Setting one puts a local file into the bundle.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
     /// For each architecture, the folder that is laid over the bundle's root.
     #[serde(default)]
     pub arch: BTreeMap<String, String>,
@@ -148,6 +151,7 @@ pub enum Action {
     Script(Script),
     Command(Command),
     Page(Page),
+    Ota(Box<OtaTest>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -201,6 +205,7 @@ impl Unit {
             Action::Script(_) => "script",
             Action::Command(_) => "command",
             Action::Page(_) => "page",
+            Action::Ota(_) => "ota",
         }
     }
 

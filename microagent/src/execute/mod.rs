@@ -215,8 +215,8 @@ impl Executor<'_> {
             }
             Action::Script(script) => return script::run(run, script, &self.spool),
             Action::Command(command) => command,
-            Action::Page(_) => {
-                run.recorder.result(Outcome::of_unit(Status::Error, "only a browser can execute a page"));
+            Action::Page(_) | Action::Ota(_) => {
+                run.recorder.result(Outcome::of_unit(Status::Error, "this agent cannot execute such a unit"));
                 return false;
             }
         };

@@ -1,6 +1,7 @@
 //! Checks `pack.toml` against the pack's files, and makes the manifest.
 
 mod network;
+mod ota;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
@@ -25,7 +26,8 @@ const INTERPRETERS: [&str; 11] =
 const MOST_DIAGNOSTICS: usize = 100;
 
 pub(crate) fn resolve(root: &Path, source: &Source) -> Result<Pack, Diagnostics> {
-    let toml: PackToml = source.toml()?;
+    // The tests' keys depend on the pack's type, so they are read in a second pass.
+    let toml: PackToml<toml::Table> = source.toml()?;
     let mut resolver = Resolver {
         source,
         toml: &toml,
@@ -38,7 +40,19 @@ pub(crate) fn resolve(root: &Path, source: &Source) -> Result<Pack, Diagnostics>
     let excluded: Vec<_> = toml.exclude.iter().filter_map(|pattern| resolver.glob(pattern)).collect();
     let excluded = GlobSet::new(excluded).map_err(|error| source.at(0..0, format!("`exclude`: {error}")))?;
     resolver.files = files::list(root, &excluded)?;
-    let manifest = resolver.manifest();
+    let pack_type = toml.pack_type.as_ref().map_or(PackType::Runtime, |written| *written.get_ref());
+    let units = match (pack_type, toml.test.iter().find(|test| test.contains_key("ota"))) {
+        (PackType::Ota, _) => resolver.ota_units(&source.toml::<PackToml<ota::OtaTestToml>>()?.test),
+        (_, Some(_)) => {
+            let message = r#"a test with `ota` belongs in a pack of its own, with type = "ota""#;
+            return Err(source.at(toml.pack_type.as_ref().map_or(toml.name.span(), Spanned::span), message).into());
+        }
+        _ => {
+            let (tests, helpers) = (source.toml::<PackToml<TestToml>>()?.test, resolver.scripts(&toml.helpers));
+            tests.iter().flat_map(|test| resolver.units(test, &helpers)).collect()
+        }
+    };
+    let manifest = resolver.manifest(pack_type, units);
     match resolver.diagnostics.is_empty() {
         true => Ok(Pack { manifest, files: resolver.files }),
         false => Err(Diagnostics(resolver.diagnostics)),
@@ -55,7 +69,7 @@ pub fn check_property_name(name: &str) -> Result<(), String> {
 
 struct Resolver<'a> {
     source: &'a Source,
-    toml: &'a PackToml,
+    toml: &'a PackToml<toml::Table>,
     files: Vec<PackFile>,
     diagnostics: Vec<Diagnostic>,
     syntax: LazyCell<SyntaxChecker>,
@@ -76,17 +90,12 @@ impl Resolver<'_> {
         }
     }
 
-    fn manifest(&mut self) -> Manifest {
+    fn manifest(&mut self, pack_type: PackType, units: Vec<Unit>) -> Manifest {
         let toml = self.toml;
         self.require(toml.name.span(), check_name("pack's name", toml.name.get_ref()));
         if !is_label(toml.version.get_ref()) {
             self.complain(toml.version.span(), r#"a version is a short text such as "1.0.0""#);
         }
-        if let Some(other) = toml.pack_type.as_ref().filter(|written| *written.get_ref() != PackType::Runtime) {
-            self.complain(other.span(), format!("this version cannot run {} packs", other.get_ref()));
-        }
-        let helpers = self.scripts(&toml.helpers);
-        let units: Vec<_> = toml.test.iter().flat_map(|test| self.units(test, &helpers)).collect();
         if units.len() > limits::UNITS_PER_PACK {
             self.complain(0..0, format!("a pack can have at most {} units; split it", limits::UNITS_PER_PACK));
         }
@@ -94,9 +103,10 @@ impl Resolver<'_> {
             format: Manifest::FORMAT,
             name: toml.name.get_ref().clone(),
             version: toml.version.get_ref().clone(),
-            pack_type: PackType::Runtime,
+            pack_type,
             properties: self.properties(),
             secrets: self.secrets(),
+            inputs: toml.inputs.iter().map(|name| name.get_ref().clone()).collect(),
             arch: toml.arch.iter().map(|(arch, folder)| (arch.clone(), self.folder(folder))).collect(),
             setup: toml.setup.as_ref().map(|hook| self.hook(hook, false)),
             teardown: toml.teardown.as_ref().map(|hook| self.hook(hook, true)),

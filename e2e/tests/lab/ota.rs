@@ -1,0 +1,1 @@
+//! OTA tests, against real update clients.
