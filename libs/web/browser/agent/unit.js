@@ -1,0 +1,111 @@
+// One unit, as the agent sees it: a frame, its reports, and its time-out.
+/* exported runUnit */
+/* global OPERATIONS, formatDuration, openFrame, randomId, takeScriptFrame */
+
+var KEPT_LOG_CHARACTERS = 65536;
+
+/**
+ * @param {ScriptUnit} unit
+ * @param {string | undefined} page The file of a page unit.
+ * @param {(kind: string, value: any) => void} report
+ * @param {(isEmpty: boolean) => void} onEnded
+ * @returns {RunningUnit}
+ */
+function runUnit(unit, page, report, onEnded) {
+  var frame = page ? openFrame(unit.root + page.split("/").map(encodeURIComponent).join("/") + "?relaylab") : takeScriptFrame();
+  /** @type {MessagePort} */
+  var port;
+  var isOver = false;
+  var hasLoaded = false;
+  /** @type {string | undefined} */
+  var runningTest;
+  /** @type {string | null} */
+  var questionKey = null;
+  /** The output since the last result, for a result that brings none. */
+  var recentLog = "";
+  var timer = setTimeout(function () {
+    var timedOut = "timed out after " + formatDuration(unit.timeout);
+    if (!hasLoaded) abort("error", timedOut + ": the browser could not load the unit from the relay");
+    else if (questionKey) abort("not_run", "nobody answered: " + timedOut);
+    else abort("failed", timedOut + (page ? ": no QUnit, Mocha, Jasmine or testharness.js run came to its end" : ""));
+  }, Math.min(unit.timeout, 0x7fffffff));
+
+  function drop() {
+    if (isOver) return;
+    isOver = true;
+    clearTimeout(timer);
+    frame.remove();
+  }
+
+  /** @param {boolean} isEmpty */
+  function end(isEmpty) {
+    drop();
+    onEnded(isEmpty);
+  }
+
+  /** @param {string} status @param {string} message */
+  function abort(status, message) {
+    if (isOver) return;
+    report("result", { "case": runningTest, status: status, message: message, log: recentLog });
+    end(false);
+  }
+
+  /** @type {Record<string, (value: any) => void>} */
+  var handlers = {
+    loaded: function (isLoaded) {
+      hasLoaded = isLoaded;
+    },
+    plan: report.bind(null, "plan"),
+    running: function (name) {
+      runningTest = name;
+    },
+    log: function (text) {
+      recentLog = (recentLog + text).slice(-KEPT_LOG_CHARACTERS);
+      report("log", text);
+    },
+    result: function (/** @type {Outcome} */ outcome) {
+      if (outcome["case"] === undefined) outcome.log = recentLog;
+      else questionKey = null;
+      recentLog = "";
+      report("result", outcome);
+    },
+    prompt: function (question) {
+      questionKey = question.key = randomId();
+      report("prompt", question);
+      frame.focus();
+    },
+    call: function (call) {
+      /** @param {string | null} error @param {unknown} [value] */
+      function reply(error, value) {
+        port.postMessage(["reply", { id: call.id, error: error, value: value }]);
+      }
+      try {
+        OPERATIONS[call.operation].apply(null, /** @type {any} */ ([reply.bind(null, null)].concat(call.values)));
+      } catch (error) {
+        reply(String(error));
+      }
+    },
+    left: abort.bind(null, "failed", "the unit navigated away from its page"),
+    done: end
+  };
+
+  frame.use(page ? "#fff" : "", function (opened) {
+    port = opened;
+    port.onmessage = function (event) {
+      JSON.parse(event.data).forEach(function (/** @type {Message} */ message) {
+        if (!isOver) handlers[message[0]](message[1] === null ? undefined : message[1]);
+      });
+    };
+    if (!page) port.postMessage(["start", unit]);
+  }, /** @type {() => void} */ (handlers.left));
+
+  return {
+    drop: drop,
+    abort: abort,
+    answer: function (answer) {
+      if (answer.key !== questionKey) return;
+      questionKey = null;
+      port.postMessage(["answer", answer]);
+    }
+  };
+}

@@ -1,0 +1,105 @@
+//! The web agent's files, as the device-web listener serves them.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::TEST_RUNTIME;
+
+/// The script in every unit's frame. The runtime leaves stack frames with this name out of failures.
+pub const FRAME_SCRIPT: &str = "relaylab-runtime.js";
+
+const HTML: &str = "text/html; charset=utf-8";
+const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
+
+macro_rules! sources {
+    ($($file:literal),+) => { concat!($(include_str!(concat!("../browser/", $file))),+) };
+}
+
+const AGENT: &str = sources!(
+    "duration.js",
+    "agent/link.js",
+    "agent/credential.js",
+    "agent/platform.js",
+    "agent/screen.js",
+    "agent/outbox.js",
+    "agent/frames.js",
+    "agent/operations.js",
+    "agent/unit.js",
+    "agent/job.js",
+    "agent/main.js"
+);
+const FRAME: &str = sources!(
+    "duration.js",
+    "frame/channel.js",
+    "frame/recorder.js",
+    "frame/surroundings.js",
+    "frame/script.js",
+    "frame/adapters.js",
+    "frame/page.js",
+    "frame/main.js"
+);
+
+pub struct Asset {
+    /// From the listener's root, without the slash.
+    pub path: &'static str,
+    pub content_type: &'static str,
+    /// Pack code runs in it, so it must never have the agent's origin.
+    pub is_sandboxed: bool,
+    pub text: String,
+    pub gzipped: Vec<u8>,
+}
+
+pub const ASSET_PATHS: [&str; 4] = ["", "agent.js", "unit.html", FRAME_SCRIPT];
+
+pub static ASSETS: LazyLock<[Asset; 4]> = LazyLock::new(|| {
+    let [entry, agent, unit, frame] = ASSET_PATHS;
+    let style = compact(sources!("agent/screen.css")).replace('\n', "");
+    let constants = format!("var VERSION = {:?}, STYLE = {style:?};\n", env!("CARGO_PKG_VERSION"));
+    [
+        Asset::new(entry, HTML, sources!("agent/index.html").into()),
+        Asset::new(agent, JAVASCRIPT, script(&constants, AGENT)),
+        Asset { is_sandboxed: true, ..Asset::new(unit, HTML, sources!("frame/unit.html").into()) },
+        Asset::new(frame, JAVASCRIPT, script(TEST_RUNTIME, FRAME)),
+    ]
+});
+
+impl Asset {
+    fn new(path: &'static str, content_type: &'static str, text: String) -> Self {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        let gzipped = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).expect("it writes to memory");
+        Self { path, content_type, is_sandboxed: false, text, gzipped }
+    }
+}
+
+/// One function, so that none of its names is seen by a pack or by the app that includes the agent.
+fn script(prelude: &str, body: &str) -> String {
+    format!("(function () {{\n{}{}}})();\n", compact(prelude), compact(body))
+}
+
+/// Drops indentation, and the comments that begin a line. ES5 has no string that spans lines.
+fn compact(source: &str) -> String {
+    let (mut compact, mut rest) = (String::new(), source.trim_start());
+    while !rest.is_empty() {
+        let end = if rest.starts_with("/*") { "*/" } else { "\n" };
+        let (piece, after) = rest.split_once(end).unwrap_or((rest, ""));
+        if !piece.starts_with("/*") && !piece.starts_with("//") {
+            compact.extend([piece, "\n"]);
+        }
+        rest = after.trim_start();
+    }
+    compact
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_comments_and_indentation_are_dropped() {
+        let source = "// a\n  /** b\n   * c */\n  /** @type {X} */ (d).e();\n\n  f('//', 2\n    * 3); // g\n";
+        assert_eq!(compact(source), "(d).e();\nf('//', 2\n* 3); // g\n");
+    }
+}
