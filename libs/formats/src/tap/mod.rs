@@ -176,9 +176,9 @@ impl Tap {
         self.is_ktap |= is_ktap;
         self.is_kernel |= is_ktap;
         self.enter(depth, cases);
+        self.abandon_announced(cases);
         // Some producers print the version again after their plan.
         if self.level.points > 0 || self.level.plan == Some(0) || self.is_kernel && self.level.plan.is_some() {
-            self.abandon_announced(cases);
             self.start_over();
         }
         if self.outer.is_empty() {
