@@ -31,6 +31,8 @@ struct Suite {
     tally: Tally,
     /// The last test is over, and captured output is being printed.
     is_in_details: bool,
+    /// Runs that have begun within that output. Their footers cannot stand in for this one's.
+    quoted_runs: u64,
     /// Its lines name the tests, so a row of dots is a test's output.
     is_named: bool,
     open: Option<Open>,
@@ -67,12 +69,14 @@ impl Open {
 impl LineFormat for Libtest {
     fn line(&mut self, line: &Line<'_>, cases: &mut Vec<Outcome>) {
         let text = line.text;
-        if let Some(suite) = self.suite.as_ref().filter(|suite| suite.is_in_details) {
-            // Captured output may hold whole runs of other test programs.
-            match syntax::footer(text).filter(|footer| footer.tally.total() == suite.planned) {
-                Some(footer) => self.end_suite(&footer, cases),
-                None => self.failures.read(line, cases),
+        if let Some(suite) = self.suite.as_mut().filter(|suite| suite.is_in_details) {
+            suite.quoted_runs += u64::from(syntax::header(text).is_some());
+            match syntax::footer(text) {
+                Some(_) if suite.quoted_runs > 0 => suite.quoted_runs -= 1,
+                Some(footer) if footer.tally.total() == suite.planned => return self.end_suite(&footer, cases),
+                _ => {}
             }
+            self.failures.read(line, cases);
         } else if let Some(footer) = syntax::footer(text) {
             self.end_suite(&footer, cases);
         } else if let Some(planned) = syntax::header(text) {
