@@ -2,6 +2,9 @@
 /* exported runJob */
 /* global RELAY, WAIT, clearPackStorage, openOutbox, prepareScriptFrame, runUnit, showProgress, showScreen */
 
+/** Chromium keeps a removed frame's process for a while, and would put the next frame in it, even if it loops. */
+var PROCESS_EXIT_MS = 4000;
+
 /**
  * @param {Link} link @param {Job} job @param {string} deviceName @param {Facts} facts
  * @param {() => void} onClosed The job is over, whether it finished or the relay gave it up.
@@ -51,12 +54,13 @@ function runJob(link, job, deviceName, facts, onClosed) {
     }
   }
 
-  /** @param {boolean} isEmpty */
-  function endUnit(isEmpty) {
+  /** @param {boolean} isEmpty @param {boolean} [mayBeLooping] */
+  function endUnit(isEmpty, mayBeLooping) {
     current = null;
     unitsDone++;
     outbox.add("ended", { empty: isEmpty });
-    startNext();
+    if (mayBeLooping) setTimeout(startNext, PROCESS_EXIT_MS);
+    else startNext();
   }
 
   /** @param {Unit} unit @param {string[]} patterns */
@@ -83,8 +87,8 @@ function runJob(link, job, deviceName, facts, onClosed) {
       facts: facts,
       unattended: job.unattended
     };
-    current = runUnit(settings, unit.action.page && unit.action.page.file, report.bind(null, unit), function (isEmpty) {
-      endUnit(isEmpty && patterns.length > 0);
+    current = runUnit(settings, unit.action.page && unit.action.page.file, report.bind(null, unit), function (isEmpty, mayBeLooping) {
+      endUnit(isEmpty && patterns.length > 0, mayBeLooping);
     });
     showRunning(unit);
     drawProgress();

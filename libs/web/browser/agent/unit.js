@@ -3,12 +3,13 @@
 /* global OPERATIONS, formatDuration, openFrame, randomId, takeScriptFrame */
 
 var KEPT_LOG_CHARACTERS = 65536;
+var NAVIGATED_AWAY = "the unit navigated away from its page";
 
 /**
  * @param {ScriptUnit} unit
  * @param {string | undefined} page The file of a page unit.
  * @param {(kind: string, value: any) => void} report
- * @param {(isEmpty: boolean) => void} onEnded
+ * @param {(isEmpty: boolean, mayBeLooping?: boolean) => void} onEnded
  * @returns {RunningUnit}
  */
 function runUnit(unit, page, report, onEnded) {
@@ -37,17 +38,12 @@ function runUnit(unit, page, report, onEnded) {
     frame.remove();
   }
 
-  /** @param {boolean} isEmpty */
-  function end(isEmpty) {
-    drop();
-    onEnded(isEmpty);
-  }
-
   /** @param {string} status @param {string} message */
   function abort(status, message) {
     if (isOver) return;
     report("result", { "case": runningTest, status: status, message: message, log: recentLog });
-    end(false);
+    drop();
+    onEnded(false, !questionKey && message !== NAVIGATED_AWAY);
   }
 
   /** @type {Record<string, (value: any) => void>} */
@@ -85,8 +81,11 @@ function runUnit(unit, page, report, onEnded) {
         reply(String(error));
       }
     },
-    left: abort.bind(null, "failed", "the unit navigated away from its page"),
-    done: end
+    left: abort.bind(null, "failed", NAVIGATED_AWAY),
+    done: function (isEmpty) {
+      drop();
+      onEnded(isEmpty);
+    }
   };
 
   frame.use(page ? "#fff" : "", function (opened) {

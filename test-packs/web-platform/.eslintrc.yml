@@ -1,0 +1,5 @@
+env:
+  browser: true
+globals:
+  agentPage: readonly
+  Uint8Array: readonly
