@@ -1,5 +1,6 @@
 //! `cargo xtask bench`. To add a benchmark, write a file with a `measure` function and list it in [`BENCHMARKS`].
 
+mod browser;
 mod bundle;
 mod commands;
 mod embedded;
@@ -21,6 +22,7 @@ type Benchmark = fn(&Settings) -> Result<Vec<Row>>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("scripts", scripts::measure),
+    ("browser", browser::measure),
     ("commands", commands::measure),
     ("embedded", embedded::measure),
     ("sharding", sharding::measure),
