@@ -6,6 +6,7 @@ use relaylab_protocol::{RunId, Spread, Status, TestResult};
 use serde::Serialize;
 
 use crate::Report;
+use crate::benchmark::{MeasurementChange, measurement_changes};
 
 /// In the order in which a reader wants them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -55,6 +56,7 @@ pub struct Comparison {
     pub after: RunId,
     pub changes: Vec<Change>,
     pub unchanged: u64,
+    pub measurements: Vec<MeasurementChange>,
 }
 
 /// Pairs results by test and device. The device is ignored where it was a matter of chance, and between two runs of
@@ -104,7 +106,10 @@ pub fn compare(before: &Report, after: &Report) -> Comparison {
         }));
     }
     changes.sort_by_key(|change| change.kind);
-    Comparison { before: before.run.id, after: after.run.id, unchanged: (pairs.len() - changes.len()) as u64, changes }
+    let both = pairs.iter().filter_map(|(old, new)| old.zip(*new));
+    let mut measurements: Vec<_> = both.flat_map(|(old, new)| measurement_changes(old, new)).collect();
+    measurements.sort_by_key(|change| change.shift);
+    Comparison { measurements, before: before.run.id, after: after.run.id, unchanged: (pairs.len() - changes.len()) as u64, changes }
 }
 
 fn key(result: &TestResult, by_device: bool) -> (&str, &str) {

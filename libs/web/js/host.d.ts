@@ -10,7 +10,10 @@ interface Host {
   /** Something outside any test went wrong. */
   failUnit(message: string): void;
   log(text: string): void;
-  measure(name: string, value: number, unit: string): void;
+  /** `more` is JSON with further fields of the measurement: `better`, or `samples` in place of the value. */
+  measure(name: string, value: number, unit: string, more: string): void;
+  /** Whether the pack's type is `benchmark`. */
+  isBenchmark?: boolean;
   readText(path: string): string;
   /** Puts a question to a tester, for `Suite.answer`. Either text may be empty. False: the run is unattended. */
   ask(text: string, page: string): boolean;
@@ -111,6 +114,7 @@ declare var Relaylab: {
   promiseFor(global: any, onUnhandled: (error: unknown) => void): MakePromise;
   installCalls(global: any, host: Host, make: MakePromise, skip: (scope: Scope, reason: string) => void): Calls;
   installPartners(global: any, host: Host, make: MakePromise, calls: Calls, open: (name: string, isTest: boolean) => Scope): Partners;
+  sampler(global: any, host: Host, body: Function, options: { samples?: number }): Function;
   installTimers(global: any, host: Host, guard: (callback: () => void) => () => void): Timers;
   install(global: any, host: Host): Suite;
 };

@@ -180,12 +180,16 @@ Relaylab.install = function (global, host) {
       readText: host.readText,
       skip: skip.bind(null, scope),
       ask: ask.bind(null, scope),
-      measure: function (/** @type {unknown} */ label, /** @type {unknown} */ value, /** @type {unknown} */ unit) {
+      measure: function (/** @type {unknown} */ label, /** @type {unknown} */ value, /** @type {unknown} */ unit, /** @type {any} */ direction) {
         if (!scope.isTest || scope.over) throw new Error("t.measure() works only while its test runs");
         if (typeof value !== "number" || !isFinite(value)) {
           throw new TypeError('the measurement "' + label + '" must be a finite number, not ' + Relaylab.inspect(value));
         }
-        host.measure(String(label), value, unit === undefined ? "" : String(unit));
+        var better = (direction && direction.better) || direction;
+        if (better !== undefined && better !== "lower" && better !== "higher") {
+          throw new TypeError('the measurement "' + label + '" is better "lower" or "higher", not ' + Relaylab.inspect(better));
+        }
+        host.measure(String(label), value, unit === undefined ? "" : String(unit), JSON.stringify({ better: better }));
       }
     };
     return scope;
@@ -287,6 +291,15 @@ Relaylab.install = function (global, host) {
   };
 
   global.test = test;
+  global.bench = function (/** @type {unknown} */ name, /** @type {any} */ options, /** @type {any} */ body) {
+    var given = body ? options : {};
+    checkRegistration("bench", body || options);
+    if (!host.isBenchmark) throw new Error('bench() belongs in a pack with type = "benchmark"');
+    /** @type {Record<string, unknown>} */
+    var rest = {};
+    for (var key in given) if (key !== "samples" || !(given[key] >= 1 && given[key] <= 10000)) rest[key] = given[key];
+    test(name, rest, Relaylab.sampler(global, host, body || options, given));
+  };
   global.onWake = function (/** @type {string} */ name, /** @type {Function} */ body) {
     checkRegistration("onWake", body);
     calls.handlers[name] = body;
