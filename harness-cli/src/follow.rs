@@ -165,3 +165,12 @@ impl RunChoice {
         }
     }
 }
+
+/// The report of a run that has ended.
+pub async fn finished(client: &Client, choice: RunChoice) -> Result<Report, Failure> {
+    let run = choice.find(client).await?;
+    match read_so_far(client, run.id, None).await? {
+        (ledger, Some(end)) => ledger.into_report(run, end).map_err(Failure::lab),
+        _ => Err(Failure::Usage(format!("run {0} is still going; `harness watch {0}` waits for it", run.id))),
+    }
+}

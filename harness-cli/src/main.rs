@@ -61,6 +61,9 @@ enum Command {
     Show(show::Show),
     /// Show what changed between two runs
     Compare(compare::Compare),
+    /// Make thresholds for a benchmark pack
+    #[command(subcommand)]
+    Threshold(threshold::ThresholdCommand),
     /// Show one test's results over runs
     History(runs::History),
     /// Write a pack as one file, for `microagent run` on an offline device
@@ -92,7 +95,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    relaylab_microagent::run_ctl_if_called().unwrap_or_else(start)
+    relaylab_microagent::run_helper_if_called().unwrap_or_else(start)
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -119,6 +122,7 @@ async fn dispatch(command: Command, lab: &mut Lab) -> Result<u8, Failure> {
         Command::Cancel(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::Runs(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::Show(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
+        Command::Threshold(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::History(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::Devices(command) => command.run(&lab.connect(Needs::Agent).await?).await?,
         Command::Token(command) => command.run(&lab.connect(Needs::RealRelay).await?).await?,

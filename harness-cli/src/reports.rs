@@ -28,6 +28,9 @@ pub struct Reports {
     /// Write one self-contained page with the device-by-test matrix
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Write a table of results and measurements, safe to open in a spreadsheet
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
     /// Download the run's artifacts into this folder
     #[arg(long, value_name = "DIR")]
     artifacts: Option<PathBuf>,
@@ -44,6 +47,7 @@ impl Reports {
             (&self.junit, relaylab_report::write_junit),
             (&self.markdown, relaylab_report::write_markdown),
             (&self.html, relaylab_report::write_html),
+            (&self.csv, relaylab_report::benchmark::write_csv),
         ];
         formats.into_iter().filter_map(|(path, format)| Some((path.as_deref()?, format)))
     }

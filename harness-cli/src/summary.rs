@@ -2,12 +2,14 @@
 
 use std::fmt::Write;
 
-use relaylab_protocol::{Status, TestResult, Verdict};
+use relaylab_protocol::{Measurement, Status, TestResult, Verdict};
+use relaylab_report::benchmark::quantity;
 use relaylab_report::{Ledger, Report, duration, printable};
 
 use crate::terminal::{self, FAINT, STRONG, WARNING, counted, one_line, status_style, verdict_style};
 
 const MOST_DETAILED: usize = 20;
+const MOST_MEASUREMENTS: usize = 12;
 const MOST_NOTED: usize = 20;
 const LOG_LINES: usize = 20;
 const LINE_CHARACTERS: usize = 400;
@@ -22,18 +24,38 @@ pub fn result_line(text: &mut String, result: &TestResult, with_device: bool) {
     let notes = [
         result.duration_ms.filter(|_| !is_explained).map(duration),
         (result.attempt > 1).then(|| format!("attempt {}", result.attempt)),
+        (result.judged == Some(false) && !result.measurements.is_empty()).then(|| "unjudged".into()),
         result.flaky.then(|| "flaky".into()),
         result.known_bug.as_ref().map(|bug| format!("known failure: {}", one_line(bug))),
         result.message.as_deref().filter(|_| is_explained).map(one_line),
     ];
-    let measurements = result.measurements.iter().map(|m| one_line(&format!("{} {} {}", m.name, m.value, m.unit)));
-    let notes: Vec<_> = notes.into_iter().flatten().chain(measurements.take(5)).collect();
+    let notes: Vec<_> = notes.into_iter().flatten().collect();
     _ = if notes.is_empty() { writeln!(text) } else { writeln!(text, "  {FAINT}{}{FAINT:#}", notes.join(", ")) };
+    result.measurements.iter().take(MOST_MEASUREMENTS).for_each(|measurement| measurement_line(text, measurement));
+}
+
+fn measurement_line(
+    text: &mut String,
+    Measurement { name, value, unit, samples, interval, per_second, limit, .. }: &Measurement,
+) {
+    let shown = |value: f64| one_line(&quantity(value, unit));
+    let notes = [
+        interval.map(|[low, high]| format!("{} to {}", shown(low), shown(high))),
+        (samples.len() > 1).then(|| counted(samples.len(), "sample")),
+        per_second.map(|rate| quantity(rate, "a second")),
+        limit.map(|limit| format!("limit {}, margin {:+.1}%", shown(limit.bound), limit.margin_percent)),
+    ];
+    let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    _ = writeln!(text, "            {}: {}  {FAINT}{notes}{FAINT:#}", one_line(name), shown(*value));
 }
 
 /// The line, the message, and the whole log or only its end.
 pub fn result_in_full(text: &mut String, result: &TestResult, whole_log: bool) {
     result_line(text, result, true);
+    if whole_log && !result.load.is_empty() {
+        let load: Vec<_> = result.load.iter().map(|(name, figure)| format!("{} {figure}", one_line(name))).collect();
+        _ = writeln!(text, "            {FAINT}load: {}{FAINT:#}", load.join(", "));
+    }
     let width = if whole_log { usize::from(u16::MAX) } else { LINE_CHARACTERS };
     // The bar keeps a test's text from being read as a command by a CI system.
     let message = result.message.as_deref().filter(|_| !matches!(result.status, Status::Skipped | Status::NotRun));

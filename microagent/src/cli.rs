@@ -89,7 +89,7 @@ impl DeviceOptions {
 
 /// Runs the agent that the process's arguments describe, as a device of this kind.
 pub fn main(kind: DeviceKind) -> ExitCode {
-    crate::run_ctl_if_called().unwrap_or_else(|| start(kind))
+    crate::run_helper_if_called().unwrap_or_else(|| start(kind))
 }
 
 #[tokio::main(flavor = "current_thread")]

@@ -4,7 +4,7 @@
 //! with a key that works only while its unit runs.
 
 use std::io::{self, BufRead, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use relaylab_protocol::JobServers;
@@ -16,14 +16,13 @@ use tokio::task::{AbortHandle, JoinSet};
 use crate::calls::{Remote, parse, reply_of};
 use crate::platform;
 
-const NAME: &str = "relaylab-ctl";
+pub(crate) const NAME: &str = "relaylab-ctl";
 const ADDRESS_VARIABLE: &str = "RELAYLAB_CTL_ADDRESS";
 const LARGEST_ORDER: u64 = 16 << 20;
 const USAGE: &str = "usage: $RELAYLAB_CTL SERVER OPERATION [KEY=VALUE | KEY:=JSON]...";
 
-/// Does the program's work if this process was started under its name.
-pub fn run_ctl_if_called() -> Option<ExitCode> {
-    Path::new(&std::env::args_os().next()?).ends_with(NAME).then(|| match ask_agent() {
+pub(crate) fn main() -> ExitCode {
+    match ask_agent() {
         Ok(answer) => {
             println!("{answer}");
             ExitCode::SUCCESS
@@ -32,7 +31,7 @@ pub fn run_ctl_if_called() -> Option<ExitCode> {
             eprintln!("{NAME}: {error}");
             ExitCode::from(2)
         }
-    })
+    }
 }
 
 fn ask_agent() -> io::Result<Value> {

@@ -17,6 +17,7 @@ mod offline;
 mod platform;
 mod sender;
 mod spool;
+mod stopwatch;
 mod uplink;
 
 use std::path::PathBuf;
@@ -25,7 +26,6 @@ use relaylab_protocol::{DeviceKind, Profile, Token};
 
 pub use agent::Agent;
 pub use cli::main;
-pub use ctl::run_ctl_if_called;
 pub use error::AgentError;
 pub use platform::stop_requested;
 
@@ -86,5 +86,15 @@ impl AgentConfig {
         profile.executes.insert(Profile::RELAYED.into());
         profile.tags.extend((self.kind == DeviceKind::Partner).then(|| "partner".into()));
         profile
+    }
+}
+
+/// An executable that holds an agent is also the small programs that the agent needs, under their own names. Its
+/// `main` calls this first, and exits with the code if there is one.
+pub fn run_helper_if_called() -> Option<std::process::ExitCode> {
+    match PathBuf::from(std::env::args_os().next()?).file_name()?.to_str()? {
+        ctl::NAME => Some(ctl::main()),
+        stopwatch::NAME => Some(stopwatch::main()),
+        _ => None,
     }
 }

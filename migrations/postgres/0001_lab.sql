@@ -158,6 +158,8 @@ CREATE TABLE results (
     duration_ms  DOUBLE PRECISION,
     message      TEXT,
     measurements TEXT,
+    judged       BIGINT,
+    load         TEXT,
     log          BYTEA,
     PRIMARY KEY (run_id, number)
 );

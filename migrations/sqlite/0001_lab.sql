@@ -163,6 +163,8 @@ CREATE TABLE results (
     duration_ms  DOUBLE PRECISION,
     message      TEXT,
     measurements TEXT,
+    judged       BIGINT,
+    load         TEXT,
     log          BLOB,
     PRIMARY KEY (run_id, number)
 );

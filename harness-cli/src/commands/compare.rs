@@ -4,11 +4,12 @@ use std::fmt::Write;
 
 use relaylab_client::Client;
 use relaylab_protocol::Status;
+use relaylab_report::benchmark::{MeasurementChange, Shift, quantity};
 use relaylab_report::{Change, ChangeKind, Report};
 
 use crate::failure::Failure;
-use crate::follow::{RunChoice, read_so_far};
-use crate::terminal::{self, BAD, FAINT, GOOD, STRONG, WARNING, one_line};
+use crate::follow::{RunChoice, finished};
+use crate::terminal::{self, BAD, Cell, FAINT, GOOD, STRONG, WARNING, one_line};
 
 /// For the kinds of change that ask nothing of the reader.
 const MOST_LISTED: usize = 20;
@@ -38,20 +39,17 @@ impl Compare {
             let mut text = format!("{STRONG}From {} to {}{STRONG:#}\n", name(&before), name(&after));
             comparison.changes.chunk_by(|a, b| a.kind == b.kind).for_each(|changes| section(&mut text, changes));
             terminal::say(&format!("{text}\n{} unchanged", comparison.unchanged));
+            if !comparison.measurements.is_empty() {
+                terminal::say("");
+                let heading = ["TEST", "DEVICE", "MEASUREMENT", "BEFORE", "AFTER", "CHANGE", ""];
+                terminal::table(heading, comparison.measurements.iter().map(measurement_row));
+            }
         }
         Ok(match comparison.changes.first().map(|change| change.kind) {
             Some(ChangeKind::NewFailure) => 1,
             Some(ChangeKind::NewError) => 3,
             _ => 0,
         })
-    }
-}
-
-async fn finished(client: &Client, choice: RunChoice) -> Result<Report, Failure> {
-    let run = choice.find(client).await?;
-    match read_so_far(client, run.id, None).await? {
-        (ledger, Some(end)) => ledger.into_report(run, end).map_err(Failure::lab),
-        _ => Err(Failure::Usage(format!("run {0} is still going; `harness watch {0}` waits for it", run.id))),
     }
 }
 
@@ -80,4 +78,19 @@ fn section(text: &mut String, changes: &[Change]) {
     if changes.len() > most {
         _ = writeln!(text, "  ... and {} more; --json lists them all", changes.len() - most);
     }
+}
+
+fn measurement_row(change: &MeasurementChange) -> [Cell; 7] {
+    let (style, meaning) = match change.shift {
+        Shift::Worse => (BAD, "worse"),
+        Shift::Better => (GOOD, "better"),
+        Shift::Changed => (WARNING, "changed"),
+        Shift::Uncertain => (FAINT, "too few samples to tell"),
+        Shift::WithinNoise => (FAINT, "within noise"),
+    };
+    let percent = change.change_percent.map(|percent| format!("{percent:+.1}%")).unwrap_or_default();
+    let uncertainty = change.uncertainty_percent.map(|percent| format!(" ± {percent:.1}%")).unwrap_or_default();
+    let [before, after] = [change.before, change.after].map(|value| Cell::plain(quantity(value, &change.unit)));
+    let [test, device, name] = [&change.test, &change.device, &change.name].map(Cell::plain);
+    [test, device, name, before, after, Cell::styled(style, percent + &uncertainty), Cell::styled(style, meaning)]
 }

@@ -14,7 +14,7 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Exec {
-    /// How the program reports: exit-code, tap, junit, gtest, libtest, unity, ztest or instrumentation
+    /// How the program reports: exit-code, tap, junit, gtest, libtest, unity, ztest, instrumentation or gbench
     #[arg(long, default_value_t)]
     format: Format,
     /// Read the results from the files that match this, not from standard output
@@ -23,6 +23,9 @@ pub struct Exec {
     /// List a gtest or libtest program's cases first, so that a crash does not hide the rest
     #[arg(long, conflicts_with = "results")]
     list: bool,
+    /// Time this many runs of the program, as a benchmark
+    #[arg(long, value_name = "N", conflicts_with = "format", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    repeats: Option<u32>,
     /// Ship this file or folder too, under the same relative path
     #[arg(long = "file", value_name = "PATH")]
     files: Vec<PathBuf>,
@@ -106,18 +109,20 @@ impl Exec {
                 format: self.format,
                 results,
                 list: self.list,
+                repeats: self.repeats,
                 artifacts,
                 reboot: None,
             }),
         };
+        let is_benchmark = self.repeats.is_some() || self.format == Format::Gbench;
         let manifest = Manifest {
             format: Manifest::FORMAT,
             name: "exec".into(),
             version: limits::clip(unit.name.clone(), 100),
-            pack_type: PackType::Runtime,
+            pack_type: if is_benchmark { PackType::Benchmark } else { PackType::Runtime },
+            thresholds: Vec::new(),
             properties: Properties::new(),
             secrets: self.starting.secret_names(),
-            inputs: Vec::new(),
             arch: Default::default(),
             setup: None,
             teardown: None,

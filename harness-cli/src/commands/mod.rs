@@ -14,4 +14,5 @@ pub mod run;
 pub mod runs;
 pub mod show;
 mod start;
+pub mod threshold;
 pub mod token;

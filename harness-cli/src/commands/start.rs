@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use relaylab_client::{Body, Client};
 use relaylab_pack::{Bundle, PropertyArguments, key_value};
-use relaylab_protocol::{Manifest, Millis, NewRun, ProblemCode, Run, RunOptions, Spread, limits};
+use relaylab_protocol::{Manifest, Millis, NewRun, PackType, ProblemCode, Run, RunOptions, Spread, limits};
 use relaylab_report::Report;
 use tokio_util::io::ReaderStream;
 
@@ -84,6 +84,9 @@ pub struct Starting {
     /// A file of tests whose failure is known and does not fail the run
     #[arg(long, value_name = "FILE")]
     known_failures: Option<PathBuf>,
+    /// Judge a benchmark pack by this file, in place of the pack's own
+    #[arg(long, value_name = "FILE")]
+    thresholds: Option<PathBuf>,
     /// Runs with a higher priority get a free device first [default: 0]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     priority: Option<i32>,
@@ -125,6 +128,12 @@ impl Starting {
         options.cancel_on_disconnect = self.cancel_on_disconnect;
         if let Some(path) = &self.known_failures {
             options.known_failures = relaylab_pack::read_known_failures(path)?;
+        }
+        if let Some(path) = &self.thresholds {
+            if manifest.pack_type != PackType::Benchmark {
+                return Err(Failure::usage(r#"--thresholds is for a pack with type = "benchmark""#));
+            }
+            options.thresholds = Some(relaylab_pack::read_thresholds(path, &manifest.units)?);
         }
         Ok(NewRun { secrets: settings.secrets, ..NewRun::new(bundle, options) })
     }

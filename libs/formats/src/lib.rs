@@ -1,6 +1,7 @@
 //! Streaming readers of other test tools' results.
 
 mod case;
+mod gbench;
 mod gtest;
 mod instrumentation;
 mod junit;
@@ -44,6 +45,7 @@ pub fn reader(format: Format) -> Option<Box<dyn Reader>> {
         Format::ExitCode => return None,
         Format::Tap => Lines::boxed(tap::Tap::default()),
         Format::Junit => Box::new(junit::Junit::default()),
+        Format::Gbench => Box::new(gbench::Gbench::default()),
         Format::Gtest => Lines::boxed(gtest::Gtest::default()),
         Format::Libtest => Lines::boxed(libtest::Libtest::default()),
         Format::Unity => Lines::boxed(unity::Unity::default()),

@@ -7,6 +7,7 @@ mod files;
 mod known_failures;
 mod resolve;
 mod schema;
+mod thresholds;
 mod unpack;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ pub use diagnostic::{Diagnostic, Diagnostics, nearest};
 pub use files::{PackFile, files_under, glob, is_executable};
 pub use known_failures::read_known_failures;
 pub use resolve::{check_property_name, variable_name};
+pub use thresholds::{read_thresholds, write_thresholds};
 pub use unpack::{UnpackError, index, manifest_end, read_manifest, unpack};
 
 pub const MANIFEST_FILE: &str = "pack.toml";

@@ -10,7 +10,7 @@ use toml::Spanned;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct PackToml<Test> {
+pub(crate) struct PackToml {
     pub name: Spanned<String>,
     pub version: Spanned<String>,
     #[serde(rename = "description")]
@@ -28,6 +28,7 @@ pub(crate) struct PackToml<Test> {
     pub properties: BTreeMap<String, Spanned<toml::Value>>,
     #[serde(default)]
     pub arch: BTreeMap<String, Spanned<String>>,
+    pub thresholds: Option<Spanned<String>>,
     pub setup: Option<HookToml>,
     pub teardown: Option<HookToml>,
     #[serde(default)]
@@ -35,9 +36,7 @@ pub(crate) struct PackToml<Test> {
     #[serde(default)]
     pub partner: PartnerToml,
     #[serde(default)]
-    pub inputs: Vec<Spanned<String>>,
-    #[serde(default = "Vec::new")]
-    pub test: Vec<Test>,
+    pub test: Vec<TestToml>,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +68,7 @@ pub(crate) struct TestToml {
     pub command: Option<Spanned<Argv>>,
     pub format: Option<Spanned<Format>>,
     pub results: Option<Spanned<String>>,
+    pub repeats: Option<Spanned<u32>>,
     pub list: Option<Spanned<bool>>,
     pub artifacts: Option<Spanned<Vec<Spanned<String>>>>,
     pub reboot: Option<Spanned<Argv>>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Digest, Millis, Question, Status, is_default};
+use crate::{Bytes, Digest, Load, Measurement, Millis, Question, Status, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -51,6 +51,8 @@ pub struct Outcome {
     pub log: Bytes,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub measurements: Vec<Measurement>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub load: Load,
     /// The test's own framework retried it before it passed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub flaky: bool,
@@ -68,6 +70,7 @@ impl Outcome {
             duration_ms: None,
             log: Bytes::default(),
             measurements: Vec::new(),
+            load: Load::new(),
             flaky: false,
             device_fault: false,
         }
@@ -81,14 +84,6 @@ impl Outcome {
     pub fn because(self, message: impl Into<String>) -> Self {
         Self { message: Some(message.into()), ..self }
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Measurement {
-    pub name: String,
-    pub value: f64,
-    pub unit: String,
 }
 
 /// An executor accepts a job with its first batch, which may be empty, and runs nothing before that is answered.

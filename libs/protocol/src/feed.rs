@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Bytes, Digest, Event, Measurement, Prompt, RunEnd, RunId, Status, is_default};
+use crate::{Bytes, Digest, Event, Load, Measurement, Prompt, RunEnd, RunId, Status, is_default};
 
 /// One attempt at one test on one device, as the relay judged it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,11 @@ pub struct TestResult {
     pub log: Bytes,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub measurements: Vec<Measurement>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub load: Load,
+    /// In a benchmark pack: whether a threshold applied.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub judged: Option<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub flaky: bool,
     /// The bug under which a known-failures file lists this test.

@@ -16,6 +16,7 @@ pub const FULL_OUTPUT_BYTES: u64 = 64 * MIB as u64;
 pub const NAME_BYTES: usize = KIB;
 pub const MESSAGE_BYTES: usize = 8 * KIB;
 pub const MEASUREMENTS_PER_TEST: usize = 1000;
+pub const SAMPLES_PER_MEASUREMENT: usize = 10_000;
 pub const TESTS_PER_UNIT: u64 = 5_000_000;
 pub const UNITS_PER_PACK: usize = 100_000;
 pub const MANIFEST_BYTES: u64 = 32 * MIB as u64;

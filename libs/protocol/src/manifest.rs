@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, OtaTest, Profile, Selector, ServerSpec, is_default, words};
+use crate::{Millis, Profile, Selector, ServerSpec, Threshold, is_default, words};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -29,6 +29,7 @@ words! {
         Unity = "unity",
         Ztest = "ztest",
         Instrumentation = "instrumentation",
+        Gbench = "gbench",
     }
 }
 
@@ -53,9 +54,6 @@ pub struct Manifest {
     /// The names of properties whose values come with each run and are never shown.
     #[serde(default)]
     pub secrets: Vec<String>,
-    /// The names of properties whose values are files. Setting one puts a local file into the bundle.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub inputs: Vec<String>,
     /// For each architecture, the folder that is laid over the bundle's root.
     #[serde(default)]
     pub arch: BTreeMap<String, String>,
@@ -65,6 +63,8 @@ pub struct Manifest {
     pub servers: Vec<ServerSpec>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub partner: PartnerOperations,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub thresholds: Vec<Threshold>,
     pub units: Vec<Unit>,
 }
 
@@ -151,7 +151,6 @@ pub enum Action {
     Script(Script),
     Command(Command),
     Page(Page),
-    Ota(Box<OtaTest>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -174,6 +173,9 @@ pub struct Command {
     pub results: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub list: bool,
+    /// Time this many runs, after one to warm up.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repeats: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub artifacts: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -205,7 +207,6 @@ impl Unit {
             Action::Script(_) => "script",
             Action::Command(_) => "command",
             Action::Page(_) => "page",
-            Action::Ota(_) => "ota",
         }
     }
 

@@ -66,6 +66,8 @@ pub struct RunOptions {
     pub priority: i32,
     pub retries: u32,
     pub known_failures: Vec<KnownFailure>,
+    /// In place of the pack's own.
+    pub thresholds: Option<Vec<crate::Threshold>>,
     /// How long to wait for a busy or reserved device; an hour by default.
     pub wait: Option<Millis>,
     /// Skip the tests that ask a tester.

@@ -47,6 +47,10 @@ struct Attempt<'a> {
     log: Cow<'a, str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     measurements: &'a [Measurement],
+    #[serde(skip_serializing_if = "Load::is_empty")]
+    load: &'a Load,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    judged: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     earlier_attempts: Vec<Attempt<'a>>,
 }
@@ -64,6 +68,8 @@ impl<'a> From<&'a TestResult> for Attempt<'a> {
             known_bug: result.known_bug.as_deref(),
             log: result.log.text(),
             measurements: &result.measurements,
+            load: &result.load,
+            judged: result.judged,
             earlier_attempts: Vec::new(),
         }
     }

@@ -1,5 +1,6 @@
 //! One model of a run, made from its feed, and the reports and comparisons made from that.
 
+pub mod benchmark;
 mod compare;
 mod html;
 mod json;

@@ -93,14 +93,17 @@ impl Host {
         });
         method!("failUnit", host, move |message: Text| host.conclude_unit(Status::Failed, message.0));
         method!("log", host, move |text: Text| host.log(text.0));
-        method!("measure", host, move |ctx: Ctx<'js>, name: Text, value: f64, unit: Text| {
-            host.measure(name.0, value, unit.0).map_err(|message| Exception::throw_range(&ctx, message))
+        method!("measure", host, move |ctx: Ctx<'js>, name: Text, value: f64, unit: Text, more: String| {
+            host.measure(name.0, value, unit.0, &more).map_err(|message| Exception::throw_range(&ctx, message))
         });
         method!("setTimer", host, move |ctx: Ctx<'js>, id: u32, ms: f64| {
             host.set_timer(id, ms).map_err(|message| Exception::throw_range(&ctx, message))
         });
         method!("clearTimer", host, move |id: u32| host.clear_timer(id));
         method!("done", host, move || host.done.set(true));
+        let (performance, began) = (Object::new(ctx.clone())?, Instant::now());
+        performance.set("now", Function::new(ctx.clone(), move || began.elapsed().as_secs_f64() * 1000.0)?)?;
+        ctx.globals().set("performance", performance)?;
         let (root, limit) = (unit.root.to_owned(), unit.memory_bytes as u64);
         let read_text = move |ctx: Ctx<'js>, path: String| {
             read_text(&root, &path, limit).map_err(|message| Exception::throw_message(&ctx, &message))
@@ -170,14 +173,19 @@ impl Host {
         self.observer.report(Report::Log(text));
     }
 
-    fn measure(&self, name: String, value: f64, unit: String) -> Result<(), &'static str> {
+    fn measure(&self, name: String, value: f64, unit: String, more: &str) -> Result<(), &'static str> {
         let mut current = self.current.borrow_mut();
         let test = current.as_mut().ok_or("no test is running")?;
         if test.measurements.len() == limits::MEASUREMENTS_PER_TEST {
             return Err("a test can take at most 1000 measurements");
         }
         let [name, unit] = [name, unit].map(|text| limits::clip(text, limits::NAME_BYTES));
-        test.measurements.push(Measurement { name, value, unit });
+        test.measurements.push(Measurement {
+            name,
+            value,
+            unit,
+            ..serde_json::from_str(more).map_err(|_| "a sample is not a finite number")?
+        });
         Ok(())
     }
 

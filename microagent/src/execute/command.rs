@@ -8,7 +8,7 @@ use std::time::Instant;
 use relaylab_formats::{Ending, Reader};
 use relaylab_protocol::{Command, Format, Hook, Outcome, Status};
 
-use super::{Recorder, UnitRun, Workspace, files, listed};
+use super::{Recorder, UnitRun, Workspace, files, listed, repeats};
 use crate::platform::{self, Exit, Strays, Stream, Supervision, UNIT_VARIABLE};
 
 /// Answers whether the command says that it has no tests to run.
@@ -23,6 +23,7 @@ pub(super) fn run(run: &UnitRun<'_>, command: &Command) -> bool {
     let (began, variables) = (Instant::now(), servers.as_ref().map_or(&[][..], |servers| &servers.variables));
     let program = Program { run, argv: &command.argv, variables, deadline: began + run.unit.timeout.as_duration() };
     let outcome = match (&command.results, command.list) {
+        _ if let Some(repeats) = command.repeats => repeats::run(&program, repeats).map(Some),
         _ if command.format == Format::ExitCode => program.run_plainly(&[]).map(|exit| Some(program.by_exit(exit))),
         (Some(pattern), _) => program.read_files(command.format, pattern),
         (None, true) => listed::run(&program, command.format),

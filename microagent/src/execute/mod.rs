@@ -6,6 +6,7 @@ mod listed;
 mod partner;
 mod reboot;
 mod recorder;
+mod repeats;
 mod script;
 mod servers;
 mod wake;
@@ -192,6 +193,9 @@ impl Executor<'_> {
     /// `rebooted` is given when the unit was suspended, and says whether the device has booted since.
     fn run_unit(&self, workspace: &Workspace, task: &Task, rebooted: Option<bool>) {
         let recorder = Rc::new(Recorder::new(self.spool.clone(), workspace.mask.clone(), Some(task.clone())));
+        if workspace.is_benchmark() {
+            recorder.record_load();
+        }
         let empty = match workspace.manifest.units.get(task.unit as usize) {
             Some(unit) => self.run_action(&UnitRun { workspace, unit, task, recorder: &recorder }, rebooted),
             None => {
@@ -215,8 +219,8 @@ impl Executor<'_> {
             }
             Action::Script(script) => return script::run(run, script, &self.spool),
             Action::Command(command) => command,
-            Action::Page(_) | Action::Ota(_) => {
-                run.recorder.result(Outcome::of_unit(Status::Error, "this agent cannot execute such a unit"));
+            Action::Page(_) => {
+                run.recorder.result(Outcome::of_unit(Status::Error, "only a browser can execute a page"));
                 return false;
             }
         };

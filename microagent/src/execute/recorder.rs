@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::folders;
 use crate::mask::Mask;
+use crate::platform::LoadMeter;
 use crate::spool::{Note, Spool};
 
 /// Keeps each event well under the size of a batch.
@@ -20,6 +21,7 @@ pub(super) struct Recorder {
     task: Option<Task>,
     output: RefCell<Output>,
     results: Cell<u64>,
+    load: RefCell<Option<LoadMeter>>,
 }
 
 struct Output {
@@ -40,6 +42,7 @@ impl Recorder {
             mask,
             task,
             results: Cell::new(0),
+            load: RefCell::default(),
             output: RefCell::new(Output { live, log, held: Vec::new(), file: None, bytes: 0 }),
         }
     }
@@ -98,11 +101,21 @@ impl Recorder {
         })
     }
 
+    /// From now on, each result with measurements has the device's load beside it.
+    pub fn record_load(&self) {
+        self.load.replace(Some(LoadMeter::start()));
+    }
+
     pub fn results(&self) -> u64 {
         self.results.get()
     }
 
     pub fn result(&self, mut outcome: Outcome) {
+        if let Some(load) =
+            self.load.borrow_mut().as_mut().map(LoadMeter::read).filter(|_| !outcome.measurements.is_empty())
+        {
+            outcome.load = load;
+        }
         self.results.set(self.results.get() + 1);
         outcome.case.iter_mut().for_each(|case| self.clean(case, limits::NAME_BYTES));
         outcome.message.iter_mut().for_each(|message| self.clean(message, limits::MESSAGE_BYTES));

@@ -26,9 +26,8 @@ impl Workspace {
 
     pub fn command_servers(&self) -> Result<Option<CommandServers>, String> {
         let Some((servers, remote)) = self.servers()?.zip(self.around.remote.clone()) else { return Ok(None) };
-        let folder = self.root.with_extension("lab");
+        let folder = self.lab_folder()?;
         let cannot = |error: std::io::Error| format!("cannot prepare RELAYLAB_CTL in {}: {error}", folder.display());
-        std::fs::create_dir_all(&folder).map_err(cannot)?;
         let ctl = self
             .wait(CtlListener::start(folder.clone(), remote, servers.clone()))
             .ok_or("cancelled")?

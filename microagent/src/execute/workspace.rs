@@ -63,7 +63,18 @@ impl Workspace {
     /// The data of a script's host interface.
     pub fn host_data(&self, servers: Option<&JobServers>) -> serde_json::Value {
         static FACTS: LazyLock<Facts> = LazyLock::new(platform::facts);
-        serde_json::json!({"properties": self.properties, "facts": *FACTS, "servers": servers.map(|all| &all.servers)})
+        serde_json::json!({"properties": self.properties, "facts": *FACTS, "isBenchmark": self.is_benchmark(), "servers": servers.map(|all| &all.servers)})
+    }
+
+    pub fn is_benchmark(&self) -> bool {
+        self.manifest.pack_type == relaylab_protocol::PackType::Benchmark
+    }
+
+    /// For the files that the agent gives a job, apart from its bundle's.
+    pub fn lab_folder(&self) -> Result<PathBuf, String> {
+        let folder = self.root.with_extension("lab");
+        std::fs::create_dir_all(&folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
+        Ok(folder)
     }
 
     pub fn leader(&self) -> &Leader {

@@ -11,8 +11,6 @@ use super::unix::{host_name, kernel_release};
 pub(crate) const ARCH: &str = std::env::consts::ARCH;
 
 pub(crate) fn facts() -> Facts {
-    let memory_kb =
-        field("/proc/meminfo", "MemTotal", ':').and_then(|text| text.trim_end_matches(" kB").parse::<u64>().ok());
     let model = ["/proc/device-tree/model", "/sys/class/dmi/id/product_name"]
         .into_iter()
         .filter_map(|path| Some(read_to_string(path).ok()?.trim_matches(['\0', '\n', ' ']).to_owned()))
@@ -26,10 +24,14 @@ pub(crate) fn facts() -> Facts {
         ("hostname", Some(host_name().into())),
         ("model", Some(model.unwrap_or_else(|| "unknown".into()).into())),
         ("cpus", std::thread::available_parallelism().ok().map(|cpus| cpus.get().into())),
-        ("mem_mb", memory_kb.map(|kb| (kb / 1024).into())),
+        ("mem_mb", memory_kib("MemTotal").map(|kib| (kib / 1024).into())),
         ("agent_version", Some(env!("CARGO_PKG_VERSION").into())),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+}
+
+pub(super) fn memory_kib(key: &str) -> Option<u64> {
+    field("/proc/meminfo", key, ':')?.trim_end_matches(" kB").parse().ok()
 }
 
 fn field(path: &str, key: &str, separator: char) -> Option<String> {

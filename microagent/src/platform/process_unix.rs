@@ -19,7 +19,7 @@ const TERM_GRACE: Duration = Duration::from_secs(1);
 /// How long a command's helpers, such as a `tee`, get to finish its output after it has ended.
 const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Exit {
     Code(i32),
     Signal(i32),
@@ -118,8 +118,24 @@ pub(crate) fn supervise(
             std::thread::spawn(move || io::copy(&mut pipe, &mut io::sink()));
         }
     }
-    let status = child.wait()?;
-    Ok(stopped.or(status.code().map(Exit::Code)).unwrap_or(Exit::Signal(status.signal().unwrap_or(0))))
+    Ok(stopped.unwrap_or(child.wait()?.into()))
+}
+
+impl From<std::process::ExitStatus> for Exit {
+    fn from(status: std::process::ExitStatus) -> Self {
+        status.code().map_or(Self::Signal(status.signal().unwrap_or(0)), Self::Code)
+    }
+}
+
+/// The processor time in milliseconds, and the peak memory in KiB, of this process's ended children.
+pub(crate) fn children_usage() -> io::Result<(f64, f64)> {
+    use nix::sys::time::TimeValLike;
+    let usage = nix::sys::resource::getrusage(nix::sys::resource::UsageWho::RUSAGE_CHILDREN)?;
+    let peak_unit = if cfg!(target_vendor = "apple") { 1024.0 } else { 1.0 };
+    Ok((
+        (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1000.0,
+        usage.max_rss() as f64 / peak_unit,
+    ))
 }
 
 /// Becomes readable when the process ends. Kernels before 5.3 have none.

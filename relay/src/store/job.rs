@@ -1,6 +1,6 @@
 //! A job's stored progress, and the ways in which units and jobs end.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use relaylab_protocol::ProblemCode::{Forbidden, NotFound};
 use relaylab_protocol::*;
@@ -221,7 +221,9 @@ impl OpenJob {
         let Some(current) = &mut self.progress.current else {
             return self.journal.record(tx, &self.subject, None, outcome).await.map(drop);
         };
-        let roles = &self.journal.context.unit(current.task.unit)?.roles;
+        let unit = self.journal.context.unit(current.task.unit)?;
+        self.subject.thresholds.judge(&mut outcome, |case| unit.test_name(case));
+        let roles = &unit.roles;
         let lost = self.progress.lost_roles.iter().find(|(role, _)| roles.contains_key(*role));
         if let Some((_, reason)) = lost.filter(|_| outcome.status == Status::Failed) {
             let message = format!("{reason}\n{}", outcome.message.take().unwrap_or_default());
@@ -279,9 +281,35 @@ impl OpenJob {
         Ok(())
     }
 
+    /// A threshold whose test never turned up must not be taken for one that was met.
+    async fn account_for_thresholds(&mut self, tx: &mut Tx) -> Result<()> {
+        let is_whole = |unit: &&CurrentUnit| unit.judged && !unit.retry_whole && unit.task.cases == Cases::default();
+        let Some(current) = self.progress.current.as_ref().filter(is_whole) else { return Ok(()) };
+        let context = self.journal.context.clone();
+        let name = &context.unit(current.task.unit)?.name;
+        let is_in = |test: &str, unit: &str| {
+            test.strip_prefix(unit).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let is_ours = |test: &&str| {
+            is_in(test, name)
+                && !context.manifest.units.iter().any(|other| other.name.len() > name.len() && is_in(test, &other.name))
+        };
+        let mut due: BTreeSet<_> = self.subject.thresholds.tests_from(name).filter(is_ours).map(String::from).collect();
+        if !due.is_empty() {
+            self.journal.reported(tx, &self.subject, &current.task).await?.iter().for_each(|test| _ = due.remove(test));
+        }
+        for test in due {
+            let missing = Outcome::new(test.get(name.len() + 1..).map(String::from), Status::Error);
+            self.record(tx, missing.because(format!("a threshold names `{test}`, and the pack has no such test")))
+                .await?;
+        }
+        Ok(())
+    }
+
     async fn close_unit(&mut self, tx: &mut Tx) -> Result<Option<CurrentUnit>> {
         self.close_prompt(tx).await?;
         self.account_for_announced(tx).await?;
+        self.account_for_thresholds(tx).await?;
         let Some(current) = self.progress.current.take() else { return Ok(None) };
         if current.task.attempt > 1 && current.judged {
             self.journal.withdraw_earlier(tx, &self.subject, &current.task).await?;

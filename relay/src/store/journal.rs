@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use relaylab_protocol::*;
+use relaylab_report::benchmark::Thresholds;
 use serde::{Deserialize, Serialize};
 
 use super::results::{self, ResultRow};
@@ -46,6 +47,7 @@ impl RunContext {
 pub(super) struct Subject {
     pub name: String,
     known: KnownBugs,
+    pub thresholds: Thresholds,
 }
 
 /// A final result that a later attempt may replace.
@@ -142,7 +144,9 @@ impl Journal {
     }
 
     pub fn subject(&self, device: &Profile) -> Subject {
-        Subject { name: device.name.clone(), known: KnownBugs::on(device, &self.context.options.known_failures) }
+        let RunContext { options, manifest, .. } = &*self.context;
+        let thresholds = Thresholds::on(device, options.thresholds.as_ref().unwrap_or(&manifest.thresholds));
+        Subject { name: device.name.clone(), known: KnownBugs::on(device, &options.known_failures), thresholds }
     }
 
     pub fn push(&mut self, entry: &Entry) {
@@ -170,7 +174,7 @@ impl Journal {
         task: Option<&Task>,
         outcome: Outcome,
     ) -> Result<bool> {
-        let Outcome { case, status, message, duration_ms, mut log, mut measurements, mut flaky, .. } = outcome;
+        let Outcome { case, status, message, duration_ms, mut log, measurements, load, mut flaky, .. } = outcome;
         let part = task.filter(|_| case.is_none()).map(part_key);
         let case = case.map(|case| limits::clip(case, limits::NAME_BYTES));
         let test = match task {
@@ -197,7 +201,8 @@ impl Journal {
             capped.push(&log.0);
             log = capped.take();
         }
-        measurements.truncate(limits::MEASUREMENTS_PER_TEST);
+        let is_benchmark = self.context.manifest.pack_type == PackType::Benchmark;
+        let judged = is_benchmark.then(|| subject.thresholds.has(&test));
         let result = TestResult {
             number: self.result_count as u64 + 1,
             test,
@@ -210,6 +215,8 @@ impl Journal {
             duration_ms: duration_ms.map(|ms| (ms.clamp(0.0, 1e12) * 1000.0).round() / 1000.0),
             log,
             measurements,
+            load: load.into_iter().take(16).collect(),
+            judged,
             flaky: flaky && status == Status::Passed,
             known_bug,
             replaces: earlier.map(|earlier| earlier.number as u64),

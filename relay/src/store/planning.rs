@@ -122,6 +122,9 @@ fn check_options(options: &RunOptions) -> Result<()> {
     if options.labels.len() > 100 || options.labels.iter().any(|(name, value)| is_bad(name) || is_bad(value)) {
         return refuse(Invalid, "a run can have at most 100 labels, with names and values of up to 1024 bytes");
     }
+    if options.thresholds.iter().flatten().any(|threshold| !(0.0..=1e6).contains(&threshold.tolerance_percent)) {
+        return refuse(Invalid, "a threshold's tolerance is a percentage of 0 or more");
+    }
     if options.known_failures.iter().any(|known| is_bad(&known.bug)) {
         return refuse(Invalid, "a known failure's bug can take at most 1024 bytes");
     }
@@ -289,6 +292,7 @@ impl Operation for StartImport {
             filter: options.filter.clone(),
             properties: options.properties.clone(),
             labels: options.labels.clone(),
+            thresholds: options.thresholds.clone(),
             known_failures: options.known_failures.clone(),
             ..RunOptions::default()
         };

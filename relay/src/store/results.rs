@@ -9,7 +9,7 @@ use super::writer::Tx;
 use super::{Result, Store};
 
 const COLUMNS: &str = "number, test, device, unit, part, attempt, is_final, replaces, status, flaky, known_bug, \
-                       duration_ms, message, measurements";
+                       duration_ms, message, measurements, judged, load";
 /// With the longest logs, a page of this many results is about 32 MiB.
 const PAGE_ROWS: i64 = 500;
 
@@ -24,7 +24,6 @@ impl FromRow<'_, AnyRow> for ResultRow {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         let number = |index: usize| row.try_get::<i64, _>(index);
         let optional = |index: usize| row.try_get::<Option<i64>, _>(index);
-        let measurements = row.try_get::<Option<String>, _>(13)?.map(|json| serde_json::from_str(&json));
         let result = TestResult {
             number: number(0)? as u64,
             test: row.try_get(1)?,
@@ -37,19 +36,23 @@ impl FromRow<'_, AnyRow> for ResultRow {
             known_bug: row.try_get(10)?,
             duration_ms: row.try_get(11)?,
             message: row.try_get(12)?,
-            measurements: measurements
-                .transpose()
-                .map_err(|error| sqlx::Error::Decode(error.into()))?
-                .unwrap_or_default(),
-            log: Bytes(row.try_get::<Option<Vec<u8>>, _>(14)?.unwrap_or_default()),
+            measurements: json_or_default(row, 13)?,
+            judged: optional(14)?.map(|judged| judged != 0),
+            load: json_or_default(row, 15)?,
+            log: Bytes(row.try_get::<Option<Vec<u8>>, _>(16)?.unwrap_or_default()),
         };
         Ok(Self { result, part: optional(4)?, is_final: number(6)? != 0 })
     }
 }
 
+fn json_or_default<T: serde::de::DeserializeOwned + Default>(row: &AnyRow, index: usize) -> sqlx::Result<T> {
+    let parsed = row.try_get::<Option<String>, _>(index)?.map(|json| serde_json::from_str(&json)).transpose();
+    Ok(parsed.map_err(|error| sqlx::Error::Decode(error.into()))?.unwrap_or_default())
+}
+
 pub(super) async fn insert(tx: &mut Tx, run: RunId, rows: &[ResultRow]) -> Result<()> {
     let head = "INSERT INTO results (run_id, number, test, device, unit, part, attempt, stands_for, is_final, replaces, \
-                status, flaky, known_bug, duration_ms, message, measurements, log)";
+                status, flaky, known_bug, duration_ms, message, measurements, judged, load, log)";
     tx.insert_many(head, rows, |args, ResultRow { result, part, is_final }| {
         args.add(run.0).add(result.number as i64).add(&result.test).add(&result.device);
         args.add(result.unit.map(i64::from)).add(*part).add(i64::from(result.attempt)).add(i64::from(result.attempt));
@@ -57,6 +60,7 @@ pub(super) async fn insert(tx: &mut Tx, run: RunId, rows: &[ResultRow]) -> Resul
         args.add(i64::from(result.flaky)).add(result.known_bug.as_deref()).add(result.duration_ms);
         args.add(result.message.as_deref())
             .add((!result.measurements.is_empty()).then(|| to_json(&result.measurements)));
+        args.add(result.judged.map(i64::from)).add((!result.load.is_empty()).then(|| to_json(&result.load)));
         args.add((!result.log.is_empty()).then_some(&result.log.0));
     })
     .await
@@ -85,10 +89,10 @@ impl FromRow<'_, AnyRow> for HistoryRow {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         Ok(Self(HistoryEntry {
             result: ResultRow::from_row(row)?.result,
-            run: RunId(row.try_get(15)?),
-            pack: row.try_get(16)?,
-            version: row.try_get(17)?,
-            created: timestamp(row.try_get(18)?),
+            run: RunId(row.try_get(17)?),
+            pack: row.try_get(18)?,
+            version: row.try_get(19)?,
+            created: timestamp(row.try_get(20)?),
         }))
     }
 }

@@ -70,7 +70,7 @@ pub(super) fn joined_verdict(text: &str) -> Option<Outcome> {
 }
 
 pub(super) fn benchmark(nanoseconds: f64) -> Outcome {
-    let time = Measurement { name: "time per iteration".into(), value: nanoseconds, unit: "ns".into() };
+    let time = Measurement { name: "time".into(), value: nanoseconds, unit: "ns".into(), ..Measurement::default() };
     Outcome { measurements: vec![time], ..Outcome::new(None, Status::Passed) }
 }
 

@@ -1,7 +1,7 @@
 //! Checks `pack.toml` against the pack's files, and makes the manifest.
 
+mod benchmark;
 mod network;
-mod ota;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
@@ -26,8 +26,7 @@ const INTERPRETERS: [&str; 11] =
 const MOST_DIAGNOSTICS: usize = 100;
 
 pub(crate) fn resolve(root: &Path, source: &Source) -> Result<Pack, Diagnostics> {
-    // The tests' keys depend on the pack's type, so they are read in a second pass.
-    let toml: PackToml<toml::Table> = source.toml()?;
+    let toml: PackToml = source.toml()?;
     let mut resolver = Resolver {
         source,
         toml: &toml,
@@ -40,19 +39,7 @@ pub(crate) fn resolve(root: &Path, source: &Source) -> Result<Pack, Diagnostics>
     let excluded: Vec<_> = toml.exclude.iter().filter_map(|pattern| resolver.glob(pattern)).collect();
     let excluded = GlobSet::new(excluded).map_err(|error| source.at(0..0, format!("`exclude`: {error}")))?;
     resolver.files = files::list(root, &excluded)?;
-    let pack_type = toml.pack_type.as_ref().map_or(PackType::Runtime, |written| *written.get_ref());
-    let units = match (pack_type, toml.test.iter().find(|test| test.contains_key("ota"))) {
-        (PackType::Ota, _) => resolver.ota_units(&source.toml::<PackToml<ota::OtaTestToml>>()?.test),
-        (_, Some(_)) => {
-            let message = r#"a test with `ota` belongs in a pack of its own, with type = "ota""#;
-            return Err(source.at(toml.pack_type.as_ref().map_or(toml.name.span(), Spanned::span), message).into());
-        }
-        _ => {
-            let (tests, helpers) = (source.toml::<PackToml<TestToml>>()?.test, resolver.scripts(&toml.helpers));
-            tests.iter().flat_map(|test| resolver.units(test, &helpers)).collect()
-        }
-    };
-    let manifest = resolver.manifest(pack_type, units);
+    let manifest = resolver.manifest();
     match resolver.diagnostics.is_empty() {
         true => Ok(Pack { manifest, files: resolver.files }),
         false => Err(Diagnostics(resolver.diagnostics)),
@@ -69,7 +56,7 @@ pub fn check_property_name(name: &str) -> Result<(), String> {
 
 struct Resolver<'a> {
     source: &'a Source,
-    toml: &'a PackToml<toml::Table>,
+    toml: &'a PackToml,
     files: Vec<PackFile>,
     diagnostics: Vec<Diagnostic>,
     syntax: LazyCell<SyntaxChecker>,
@@ -90,12 +77,17 @@ impl Resolver<'_> {
         }
     }
 
-    fn manifest(&mut self, pack_type: PackType, units: Vec<Unit>) -> Manifest {
+    fn manifest(&mut self) -> Manifest {
         let toml = self.toml;
         self.require(toml.name.span(), check_name("pack's name", toml.name.get_ref()));
         if !is_label(toml.version.get_ref()) {
             self.complain(toml.version.span(), r#"a version is a short text such as "1.0.0""#);
         }
+        if let Some(written) = toml.pack_type.as_ref().filter(|written| *written.get_ref() == PackType::Ota) {
+            self.complain(written.span(), "this version cannot run ota packs");
+        }
+        let helpers = self.scripts(&toml.helpers);
+        let units: Vec<_> = toml.test.iter().flat_map(|test| self.units(test, &helpers)).collect();
         if units.len() > limits::UNITS_PER_PACK {
             self.complain(0..0, format!("a pack can have at most {} units; split it", limits::UNITS_PER_PACK));
         }
@@ -103,15 +95,15 @@ impl Resolver<'_> {
             format: Manifest::FORMAT,
             name: toml.name.get_ref().clone(),
             version: toml.version.get_ref().clone(),
-            pack_type,
+            pack_type: toml.pack_type.as_ref().map_or(PackType::Runtime, |written| *written.get_ref()),
             properties: self.properties(),
             secrets: self.secrets(),
-            inputs: toml.inputs.iter().map(|name| name.get_ref().clone()).collect(),
             arch: toml.arch.iter().map(|(arch, folder)| (arch.clone(), self.folder(folder))).collect(),
             setup: toml.setup.as_ref().map(|hook| self.hook(hook, false)),
             teardown: toml.teardown.as_ref().map(|hook| self.hook(hook, true)),
             servers: self.servers(),
             partner: self.partner_operations(),
+            thresholds: self.thresholds(&units),
             units,
         }
     }
@@ -207,6 +199,7 @@ impl Resolver<'_> {
             ("roles", span(&test.roles), script),
             ("memory_mb", span(&test.memory_mb), script),
             ("format", span(&test.format), command),
+            ("repeats", span(&test.repeats), command),
             ("list", span(&test.list), command),
             ("artifacts", span(&test.artifacts), command),
             ("reboot", span(&test.reboot), command),
@@ -260,11 +253,12 @@ impl Resolver<'_> {
 
     /// The files that `patterns` name, with their syntax checked.
     fn scripts(&mut self, patterns: &[Spanned<String>]) -> Vec<usize> {
-        let mut seen = HashSet::new();
+        let (mut seen, is_benchmark) = (HashSet::new(), self.is_benchmark());
         let matched: Vec<_> =
             patterns.iter().flat_map(|pattern| self.expand(pattern)).filter(|i| seen.insert(*i)).collect();
         for &index in matched.iter().filter(|index| self.checked_scripts.insert(**index)) {
             let checked = Source::read(&self.files[index].source).and_then(|source| {
+                benchmark::check_script(&source, is_benchmark)?;
                 let checked = self.syntax.check(&source.text);
                 checked.map_err(|error| source.at_line(error.line, error.column, format!("syntax error: {error}")))
             });
@@ -303,6 +297,7 @@ impl Resolver<'_> {
             format,
             results: test.results.as_ref().map(|pattern| self.output_glob(pattern)),
             list: list.is_some(),
+            repeats: self.repeats(test, format),
             artifacts: artifacts.map(|pattern| self.output_glob(pattern)).collect(),
             reboot: test.reboot.as_ref().map(|argv| Reboot {
                 argv: self.argv(argv, true),

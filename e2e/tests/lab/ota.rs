@@ -1,1 +1,0 @@
-//! OTA tests, against real update clients.
