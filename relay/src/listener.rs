@@ -32,7 +32,19 @@ pub(crate) struct Transport {
 #[derive(Clone, Copy)]
 pub(crate) struct Endpoint {
     pub scheme: &'static str,
-    pub port: u16,
+    pub address: SocketAddr,
+}
+
+impl Endpoint {
+    pub fn url(self, host: &str) -> String {
+        format!("{}://{host}:{}", self.scheme, self.address.port())
+    }
+
+    /// Where it is reached by someone who reaches `other` at `host`.
+    pub fn url_beside(self, other: Self, host: &str) -> String {
+        let is_elsewhere = !self.address.ip().is_unspecified() && self.address.ip() != other.address.ip();
+        if is_elsewhere { format!("{}://{}", self.scheme, self.address) } else { self.url(host) }
+    }
 }
 
 pub(crate) struct Listener {
@@ -54,7 +66,7 @@ impl Listener {
     }
 
     pub fn endpoint(&self) -> Endpoint {
-        Endpoint { scheme: if self.tls.is_some() { "https" } else { "http" }, port: self.address.port() }
+        Endpoint { scheme: if self.tls.is_some() { "https" } else { "http" }, address: self.address }
     }
 
     /// Its address from this machine.

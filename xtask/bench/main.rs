@@ -5,6 +5,8 @@ mod bundle;
 mod commands;
 mod embedded;
 mod memory;
+mod network;
+mod repeats;
 mod scripts;
 mod sharding;
 mod streams;
@@ -28,6 +30,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("sharding", sharding::measure),
     ("streams", streams::measure),
     ("bundle", bundle::measure),
+    ("network", network::measure),
+    ("repeats", repeats::measure),
     ("memory", memory::measure),
 ];
 

@@ -8,9 +8,13 @@ use super::{Row, Settings};
 pub fn measure(_: &Settings) -> Result<Vec<Row>> {
     let mut lab = Lab::start(&[], &["bench"]);
     Ok(vec![
-        Row::memory("An idle relay with one agent: resident memory", status_kib(lab.relay(), "VmRSS:")?),
-        Row::memory("An idle agent: resident memory", status_kib(lab.agent("bench"), "VmRSS:")?),
+        Row::memory("An idle relay with one agent: resident memory", resident_kib(lab.relay())?),
+        Row::memory("An idle agent: resident memory", resident_kib(lab.agent("bench"))?),
     ])
+}
+
+pub fn resident_kib(process: &Process) -> Result<u64> {
+    status_kib(process, "VmRSS:")
 }
 
 pub fn peak_kib(process: &Process) -> Result<u64> {

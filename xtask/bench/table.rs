@@ -43,7 +43,10 @@ impl Row {
 }
 
 fn seconds(time: Duration) -> String {
-    format!("{:.3} s", time.as_secs_f64())
+    match time.as_secs_f64() {
+        short @ ..0.1 => format!("{:.2} ms", short * 1e3),
+        long => format!("{long:.3} s"),
+    }
 }
 
 impl fmt::Display for Row {

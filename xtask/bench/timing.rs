@@ -60,3 +60,11 @@ pub fn time_run(lab: &Lab, pack: &str, options: &[&str], tests: u64) -> Result<D
     ensure!(passed == tests && listed == tests, "of {tests} tests, {listed} were listed and {passed} passed");
     Ok(time)
 }
+
+/// The measurement `time` of a run's only test, which is in milliseconds.
+pub fn measured(lab: &Lab, arguments: &[&str]) -> Result<Duration> {
+    let output = lab.report(arguments).exits(0);
+    let mut measurements = output.results()[0]["measurements"].as_array().into_iter().flatten();
+    let time = measurements.find(|measurement| measurement["name"] == "time" && measurement["unit"] == "ms");
+    Ok(Duration::from_secs_f64(time.and_then(|time| time["value"].as_f64()).context("no time was measured")? / 1e3))
+}

@@ -9,7 +9,6 @@ use url::Url;
 use super::auth::{Admin, Viewer};
 use super::extract::{JsonBody, Path};
 use super::{Result, State};
-use crate::listener::Endpoint;
 use crate::store::{CreateToken, RevokeToken};
 
 /// Says whose token this is, and at which addresses devices reach the relay.
@@ -20,14 +19,15 @@ pub(super) async fn show_identity(Viewer(caller): Viewer, app: State, headers: H
     let asked = headers.get(HOST).and_then(|host| host.to_str().ok()).map(|host| format!("http://{host}"));
     let known = addresses.public_url.clone().or(asked).and_then(|url| Url::parse(&url).ok());
     let host = known.as_ref().and_then(Url::host_str).unwrap_or("localhost");
-    let url = |Endpoint { scheme, port }| format!("{scheme}://{host}:{port}");
     Json(Identity {
         name: caller.name,
         role: caller.role,
         relay_version: env!("CARGO_PKG_VERSION").into(),
         pin: addresses.pin,
-        public_url: addresses.public_url.clone().unwrap_or_else(|| url(addresses.main)),
-        web_url: addresses.web.map(|web| addresses.public_web_url.clone().unwrap_or_else(|| url(web))),
+        public_url: addresses.public_url.clone().unwrap_or_else(|| addresses.main.url(host)),
+        web_url: addresses
+            .web
+            .map(|web| addresses.public_web_url.clone().unwrap_or_else(|| web.url_beside(addresses.main, host))),
     })
 }
 

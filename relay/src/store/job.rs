@@ -283,7 +283,7 @@ impl OpenJob {
 
     /// A threshold whose test never turned up must not be taken for one that was met.
     async fn account_for_thresholds(&mut self, tx: &mut Tx) -> Result<()> {
-        let is_whole = |unit: &&CurrentUnit| unit.judged && !unit.retry_whole && unit.task.cases == Cases::default();
+        let is_whole = |unit: &&CurrentUnit| unit.judged && unit.task.cases == Cases::default();
         let Some(current) = self.progress.current.as_ref().filter(is_whole) else { return Ok(()) };
         let context = self.journal.context.clone();
         let name = &context.unit(current.task.unit)?.name;
@@ -300,7 +300,7 @@ impl OpenJob {
         }
         for test in due {
             let missing = Outcome::new(test.get(name.len() + 1..).map(String::from), Status::Error);
-            self.record(tx, missing.because(format!("a threshold names `{test}`, and the pack has no such test")))
+            self.record(tx, missing.because(format!("a threshold names `{test}`, and the pack reported no such test")))
                 .await?;
         }
         Ok(())
@@ -386,8 +386,8 @@ impl OpenJob {
             queue::requeue(tx, &self.journal, &self.subject.name, vec![task]).await?;
         }
         // A browser that comes back takes up the units that it had not started. One that crashes before its first
-        // unit would do that for ever.
-        let goes_on = self.is_browser && self.received > 0 && !self.journal.cancelled;
+        // unit would do that for ever; one that was only hidden takes no job until it is shown.
+        let goes_on = self.is_browser && (self.received > 0 || status == Status::NotRun) && !self.journal.cancelled;
         if goes_on && !is_sharded && !self.progress.agenda.is_empty() {
             let rest = std::mem::take(&mut self.progress.agenda).into_tasks();
             queue::requeue(tx, &self.journal, &self.subject.name, rest).await?;
