@@ -1,7 +1,8 @@
 // Shows the view that the address names.
 
-import { get, signOut, storedToken } from "./lib/api.js";
+import { get, signIn, signOut, storedToken } from "./lib/api.js";
 import { fill, fixture, h } from "./lib/dom.js";
+import { takeToken } from "./lib/links.js";
 import { live } from "./lib/live.js";
 import { card, nothing } from "./lib/parts.js";
 import { compareView } from "./views/compare.js";
@@ -93,5 +94,22 @@ function enter(me) {
   live(new AbortController().signal, () => get("prompts").catch(() => []), showWaiting);
 }
 
-if (storedToken()) get("identity").then(enter, (error) => present(failure(error), false));
+/** @param {Error} error */
+function refuseLink(error) {
+  visiting.abort();
+  const onward = h("button", { click: () => location.reload() }, "Continue");
+  present(card("", nothing("This link does not sign you in", error.message, onward)), false);
+}
+
+// A link opened in a tab that shows the dashboard loads no new page. This listener comes before the views' own.
+addEventListener("hashchange", (event) => {
+  const token = takeToken();
+  if (!token) return;
+  event.stopImmediatePropagation();
+  signIn(token, false).then(() => location.reload(), refuseLink);
+});
+
+const linked = takeToken();
+if (linked) signIn(linked, false).then(enter, refuseLink);
+else if (storedToken()) get("identity").then(enter, (error) => present(failure(error), false));
 else present(signInView(enter), false);

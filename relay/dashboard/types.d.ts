@@ -84,10 +84,17 @@ interface Change {
   message: string | null;
 }
 
+type MeasurementRow = Record<"shift" | "meaning" | "test" | "device" | "name" | "before" | "after" | "change", string>;
+
+interface PlotNode { tag: string; attributes?: Record<string, string>; text?: string; children?: PlotNode[] }
+interface Plots { distributions: PlotNode[]; trends: PlotNode[] }
+
 interface ComparisonPage {
   kinds: { kind: string; title: string; count: number }[];
   changes: Change[];
   unchanged: number;
+  measurements: MeasurementRow[];
+  worse: number;
   next: number | null;
 }
 

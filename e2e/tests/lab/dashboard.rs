@@ -1,7 +1,9 @@
 //! The dashboard and the HTML report.
 
+mod links;
 mod markup;
 mod pages;
+mod plots;
 mod results;
 mod tab;
 

@@ -6,7 +6,7 @@ use relaylab_protocol::{RunId, Spread, Status, TestResult};
 use serde::Serialize;
 
 use crate::Report;
-use crate::benchmark::{MeasurementChange, measurement_changes};
+use crate::benchmark::{MeasurementChange, Shift, measurement_changes};
 
 /// In the order in which a reader wants them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -40,6 +40,26 @@ impl ChangeKind {
     }
 }
 
+impl Shift {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Worse => "worse",
+            Self::Better => "better",
+            Self::Changed => "changed",
+            Self::Uncertain => "too few samples to tell",
+            Self::WithinNoise => "within noise",
+        }
+    }
+}
+
+impl MeasurementChange {
+    /// Such as `+12.0% ± 3.1%`.
+    pub fn percentages(&self) -> String {
+        let change = self.change_percent.map(|percent| format!("{percent:+.1}%")).unwrap_or_default();
+        change + &self.uncertainty_percent.map(|percent| format!(" ± {percent:.1}%")).unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
     pub kind: ChangeKind,
@@ -63,8 +83,9 @@ pub struct Comparison {
 /// one device each.
 pub fn compare(before: &Report, after: &Report) -> Comparison {
     let is_one_copy = |report: &Report| {
-        let devices = || report.ledger.results().map(|result| &result.device).collect::<BTreeSet<_>>();
-        report.run.options.spread != Spread::Every || devices().len() <= 1
+        let mut devices = report.ledger.results().map(|result| &result.device);
+        report.run.options.spread != Spread::Every
+            || devices.next().is_none_or(|first| devices.all(|other| other == first))
     };
     let by_device = !(is_one_copy(before) && is_one_copy(after));
     let mut earlier: HashMap<_, VecDeque<&TestResult>> = HashMap::new();
@@ -77,12 +98,14 @@ pub fn compare(before: &Report, after: &Report) -> Comparison {
     }
     let mut gone: Vec<_> = earlier.into_values().flatten().collect();
     gone.sort_by_key(|result| result.number);
+    let is_trouble_gone = gone.iter().any(|result| result.status.is_trouble());
     pairs.extend(gone.into_iter().map(|result| (Some(result), None)));
 
     // A unit that crashed as a whole has no such result once it runs to its end.
     let units_with_cases: BTreeSet<_> = after
         .ledger
         .results()
+        .take_while(|_| is_trouble_gone)
         .filter(|result| matches!(result.status, Status::Passed | Status::Failed))
         .flat_map(|result| {
             result.test.match_indices('/').map(move |(end, _)| (&result.test[..end], key(result, by_device).1))
@@ -109,7 +132,13 @@ pub fn compare(before: &Report, after: &Report) -> Comparison {
     let both = pairs.iter().filter_map(|(old, new)| old.zip(*new));
     let mut measurements: Vec<_> = both.flat_map(|(old, new)| measurement_changes(old, new)).collect();
     measurements.sort_by_key(|change| change.shift);
-    Comparison { measurements, before: before.run.id, after: after.run.id, unchanged: (pairs.len() - changes.len()) as u64, changes }
+    Comparison {
+        measurements,
+        before: before.run.id,
+        after: after.run.id,
+        unchanged: (pairs.len() - changes.len()) as u64,
+        changes,
+    }
 }
 
 fn key(result: &TestResult, by_device: bool) -> (&str, &str) {

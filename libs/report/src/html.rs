@@ -3,6 +3,7 @@
 //! A large run is cut into folded parts, which a browser neither lays out nor paints until they are opened.
 
 mod mark;
+mod plots;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Write};
@@ -12,11 +13,13 @@ use relaylab_protocol::TestResult;
 
 use crate::{Report, printable};
 use mark::Mark;
+use plots::{Plots, plots};
 
 const CELLS_PER_PART: usize = 5000;
 const FEWEST_ROWS: usize = 20;
 const MOST_ROWS: usize = 500;
 const DETAILS_PER_PART: usize = 200;
+const PLOTTED_TESTS_PER_PART: usize = 25;
 /// With more devices than this, their names stand upright.
 const MOST_SPACIOUS: usize = 8;
 
@@ -27,6 +30,7 @@ struct Page<'a> {
     counts: BTreeMap<Mark, usize>,
     devices: Vec<Column<'a>>,
     rows: Vec<Row<'a>>,
+    plots: Plots<'a>,
     sections: Vec<Section<'a>>,
 }
 
@@ -60,7 +64,7 @@ pub fn write_html(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let rows = rows(report, &devices);
     let mut counts = BTreeMap::new();
     rows.iter().flat_map(|row| &row.cells).for_each(|cell| *counts.entry(cell.mark).or_default() += 1);
-    let page = Page { report, counts, sections: sections(report, &rows), devices, rows };
+    let page = Page { report, counts, plots: plots(&rows), sections: sections(report, &rows), devices, rows };
     let mut out = io::BufWriter::with_capacity(64 << 10, out);
     page.write_into(&mut out)?;
     out.flush()

@@ -7,6 +7,7 @@ mod json;
 mod junit;
 mod ledger;
 mod markdown;
+pub mod plot;
 mod text;
 
 pub use compare::{Change, ChangeKind, Comparison, compare};

@@ -15,9 +15,15 @@ export class ApiError extends Error {
 
 export const storedToken = () => sessionStorage.getItem(TOKEN_KEY) || localStorage.getItem(TOKEN_KEY);
 
-/** @param {string} token @param {boolean} beyondThisTab */
-export function keepToken(token, beyondThisTab) {
+/**
+ * Keeps a token, if the relay accepts it.
+ * @param {string} token @param {boolean} beyondThisTab @returns {Promise<Identity>}
+ */
+export async function signIn(token, beyondThisTab) {
+  if (!/^[ -~]+$/.test(token)) throw new ApiError("that is not a token; copy it again, with nothing around it", 0);
+  const me = await (await request("GET", "identity", { token })).json();
   (beyondThisTab ? localStorage : sessionStorage).setItem(TOKEN_KEY, token);
+  return me;
 }
 
 export function signOut() {

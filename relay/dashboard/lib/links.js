@@ -26,3 +26,11 @@ export const packLink = (name, version) => path`#/packs/${name}/${version}`;
 
 /** @param {Params} params */
 export const compareLink = (params) => `#/compare${queryString(params)}`;
+
+/** Takes a link's token out of the address, and so out of the tab's history. */
+export function takeToken() {
+  const [view, search] = location.hash.split(/\?(.*)/);
+  const { token, ...others } = Object.fromEntries(new URLSearchParams(search));
+  if (token !== undefined) history.replaceState(null, "", view + queryString(others));
+  return token;
+}

@@ -70,11 +70,28 @@ function changes(page, before, after, isLaterPage) {
   });
   return [
     card("", h("ul", { class: "counts" }, totals,
-      h("li", { class: "skipped" }, h("b", {}, number(page.unchanged)), " unchanged"))),
-    page.kinds.length ? sections : card("", nothing("No changes", "Every test ended as it did before.")),
+      h("li", { class: "skipped" }, h("b", {}, number(page.unchanged)), " unchanged"),
+      page.worse > 0 && h("li", { class: "worse" }, h("b", {}, number(page.worse)), " ",
+        h("a", { href: compareLink({ before, after, offset }) }, `measurement${page.worse === 1 ? "" : "s"} worse`)))),
+    sections,
+    page.measurements.length > 0 ? card("Measurements", measurementTable(page.measurements, after))
+      : page.kinds.length === 0 && card("", nothing("No changes", "Every test ended as it did before.")),
     pager({
       "First page": isLaterPage && compareLink({ before, after }),
       "Next page": page.next !== null && compareLink({ before, after, offset: page.next }),
     }),
   ];
+}
+
+/** @param {MeasurementRow[]} rows @param {string} run */
+function measurementTable(rows, run) {
+  return table(rows, [
+    ["Test", ({ test, device, name }) => [h("a", { href: testLink(run, test, device) }, test), h("small", {}, name)],
+      "long"],
+    ["Device", ({ device }) => device],
+    ["Before", ({ before }) => before, "tight wide-only"],
+    ["After", ({ after }) => after, "tight wide-only"],
+    ["Change, with 95% uncertainty", ({ change, shift, meaning }) =>
+      h("span", { class: "row" }, change, badge(shift, meaning))],
+  ]);
 }

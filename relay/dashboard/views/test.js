@@ -7,6 +7,7 @@ import { deviceLink, path, runLink, testLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { artifactTable, outlineReader } from "../lib/outline.js";
 import { card, crumbs, dotted, heading, nothing, table } from "../lib/parts.js";
+import { plotCards } from "../lib/plots.js";
 import { MARKS, markOf, resultBadge } from "../lib/status.js";
 
 /** Only tests that share a name can reach these. */
@@ -24,13 +25,17 @@ export async function testView({ parts: [id], query: { name = "", device }, sign
     const chosen = device || (finals.length ? finals[0].device : "");
     /** @type {HistoryEntry[]} */
     const history = await get("history", { test: name, pack: run.pack, device: chosen, limit: 20 });
-    return { run, attempts, finals, chosen, history };
+    const isMeasured = [...finals, ...history.map(({ result }) => result)].some((result) => result.measurements);
+    /** @type {Plots | false} */
+    const plots = isMeasured && chosen !== "" && await get(path`runs/${id}/plots`, { test: name, device: chosen });
+    return { run, attempts, finals, chosen, history, plots };
   };
-  await live(signal, load, ({ run, attempts, finals, chosen, history }) => {
+  await live(signal, load, ({ run, attempts, finals, chosen, history, plots }) => {
     const here = finals.filter((result) => result.device === chosen).slice(0, MOST_SHOWN);
     fill(body,
       crumbs(["Runs", "#/runs"], [`Run ${run.id}: ${run.pack}`, runLink(id)]),
       heading(name),
+      plots && plotCards(plots, chosen),
       h("div", { class: finals.length > 0 && "columns" },
         finals.length > 0 && card("Devices", deviceList(id, finals, chosen)),
         h("div", {},
@@ -102,7 +107,7 @@ function evidence({ message, measurements, log }) {
     message && [h("h3", {}, "Message"), h("pre", {}, plain(message))],
     measurements && table(measurements, [
       ["Measurement", ({ name }) => name, "long"],
-      ["Value", ({ value, unit }) => `${value} ${unit}`, "long"],
+      ["Value", ({ value, unit }) => `${value % 1 ? Number(value.toPrecision(6)) : value} ${unit}`, "long"],
     ]),
     log ? [h("h3", {}, "Log"), h("pre", {}, plain(log))] : h("p", { class: "faint" }, "It logged nothing."),
   ];

@@ -97,7 +97,16 @@ fn check_views(lab: Lab) {
     for path in ["runs/9/matrix", "runs/9/outline", "runs/9/changes/1"] {
         assert_eq!(get(&lab, path).0, 404, "{path}");
     }
-    for path in ["runs/1/matrix", "runs/1/outline", "runs/2/changes/1", "devices/tv-1/runs"] {
+    let plots = "runs/3/plots?test=u/start&device=tv-2";
+    assert_eq!(get(&lab, plots).0, 404);
+    super::plots::run_benchmarks(&lab);
+    let drawn = get(&lab, plots).1;
+    assert_eq!(["distributions", "trends"].map(|kind| drawn[kind].as_array().unwrap().len()), [2, 2]);
+    assert_eq!(drawn["distributions"][0]["children"][1]["children"][0]["children"][0]["text"], "tv-2");
+    // Two new failures come before the four measurements.
+    let rest = get(&lab, "runs/5/changes/4?offset=3").1;
+    assert_eq!((rest["measurements"].as_array().unwrap().len(), &rest["worse"]), (3, &json!(2)));
+    for path in ["runs/1/matrix", "runs/1/outline", "runs/2/changes/1", "devices/tv-1/runs", plots] {
         let status = |token| call(&format!("{}/api/v1/{path}", lab.url), token, None).0;
         assert_eq!([status(""), status(ENROLL_TOKEN)], [401, 403], "{path}");
     }

@@ -22,7 +22,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "dashboard.css" "theme.css" "icon.svg" "instructions.html" "main.js"
     "lib/api.js" "lib/dom.js" "lib/format.js" "lib/forms.js" "lib/links.js" "lib/live.js" "lib/matrix.js"
-    "lib/outline.js" "lib/parts.js" "lib/photo.js" "lib/status.js"
+    "lib/outline.js" "lib/parts.js" "lib/photo.js" "lib/plots.js" "lib/status.js"
     "views/compare.js" "views/device.js" "views/devices.js" "views/packs.js" "views/pair.js" "views/prompts.js"
     "views/run.js" "views/runs.js" "views/sign-in.js" "views/start.js" "views/test.js"
 ];

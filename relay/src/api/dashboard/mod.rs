@@ -18,6 +18,7 @@ mod api {
     crate::api::api_routes! {
         "/api/v1/runs/{run}/matrix": get views::show_matrix;
         "/api/v1/runs/{run}/outline": get views::read_outline;
+        "/api/v1/runs/{run}/plots": get views::draw_plots;
         "/api/v1/runs/{run}/changes/{earlier}": get views::list_changes;
         "/api/v1/devices/{name}/runs": get views::list_device_runs;
     }

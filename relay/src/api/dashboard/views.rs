@@ -34,6 +34,18 @@ pub(super) async fn read_outline(
     Ok(Json(app.store.outline(run, &query).await?))
 }
 
+/// Draws a test's measurements: their distributions in this run, and their trends on one device.
+#[utoipa::path(get, path = "/api/v1/runs/{run}/plots", params(("run" = String, Path), PlotsQuery),
+    responses((status = 200, body = Plots)))]
+pub(super) async fn draw_plots(
+    _: Viewer,
+    app: State,
+    Path(run): Path<RunId>,
+    Query(query): Query<PlotsQuery>,
+) -> Result<Json<Plots>> {
+    Ok(Json(app.store.plots(run, query).await?))
+}
+
 /// Lists what changed from an earlier run to this one. Both must have ended.
 #[utoipa::path(get, path = "/api/v1/runs/{run}/changes/{earlier}",
     params(("run" = String, Path), ("earlier" = String, Path), ComparisonQuery),

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use relaylab_protocol::{Bytes, Entry, FeedPage, FeedQuery, ProblemCode, RunId};
+use relaylab_report::benchmark::{MeasurementChange, Shift, quantity};
 use relaylab_report::{Change, Comparison, Ledger, Report, compare};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use utoipa::{IntoParams, ToSchema};
 
+use super::off_the_runtime;
 use crate::memo::Memo;
 use crate::store::sql::from_json;
 use crate::store::{Result, Store, StoreError, refuse};
@@ -26,7 +28,7 @@ pub(crate) struct Comparisons {
 #[into_params(parameter_in = Query)]
 #[serde(default)]
 pub(crate) struct ComparisonQuery {
-    /// How many changes to leave out at the start.
+    /// How many changes to leave out at the start. Those of measurements follow those of results.
     offset: usize,
 }
 
@@ -38,6 +40,10 @@ pub(crate) struct ComparisonPage {
     #[schema(value_type = Vec<Object>)]
     changes: Vec<Change>,
     unchanged: u64,
+    /// The worst first.
+    measurements: Vec<MeasurementRow>,
+    /// How many measurements got worse, on all pages.
+    worse: usize,
     /// The next page's offset; absent on the last.
     next: Option<usize>,
 }
@@ -50,20 +56,46 @@ struct ChangeCount {
     count: usize,
 }
 
+/// A measurement's change, in the words of `harness compare`.
+#[derive(Serialize, ToSchema)]
+struct MeasurementRow {
+    #[schema(value_type = String)]
+    shift: Shift,
+    meaning: &'static str,
+    test: String,
+    device: String,
+    name: String,
+    before: String,
+    after: String,
+    change: String,
+}
+
+impl From<&MeasurementChange> for MeasurementRow {
+    fn from(change: &MeasurementChange) -> Self {
+        let MeasurementChange { shift, test, device, name, unit, before, after, .. } = change.clone();
+        let [before, after] = [before, after].map(|value| quantity(value, &unit));
+        Self { shift, meaning: shift.meaning(), test, device, name, before, after, change: change.percentages() }
+    }
+}
+
 impl Comparisons {
     pub async fn page(&self, store: &Store, runs: (RunId, RunId), query: &ComparisonQuery) -> Result<ComparisonPage> {
         let comparison = match self.made.get(&runs) {
             Some(comparison) => comparison,
             None => self.make(store, runs).await?,
         };
-        let Comparison { changes, unchanged, .. } = &*comparison;
+        let Comparison { changes, unchanged, measurements, .. } = &*comparison;
+        let end = query.offset.saturating_add(CHANGES_PER_PAGE);
+        let [first, last] = [query.offset, end].map(|at| at.saturating_sub(changes.len()).min(measurements.len()));
         let count =
             |same: &[Change]| ChangeCount { kind: same[0].kind, title: same[0].kind.title(), count: same.len() };
         Ok(ComparisonPage {
             kinds: changes.chunk_by(|a, b| a.kind == b.kind).map(count).collect(),
             changes: changes.iter().skip(query.offset).take(CHANGES_PER_PAGE).cloned().collect(),
             unchanged: *unchanged,
-            next: Some(query.offset.saturating_add(CHANGES_PER_PAGE)).filter(|next| *next < changes.len()),
+            measurements: measurements[first..last].iter().map(MeasurementRow::from).collect(),
+            worse: measurements.partition_point(|change| change.shift == Shift::Worse),
+            next: (end < changes.len() + measurements.len()).then_some(end),
         })
     }
 
@@ -78,7 +110,8 @@ impl Comparisons {
         tokio::task::spawn_blocking(move || drop(reports));
         let bytes =
             |change: &Change| size_of::<Change>() + change.test.len() + change.message.as_ref().map_or(0, String::len);
-        let bytes = comparison.changes.iter().map(bytes).sum();
+        let measured = |change: &MeasurementChange| size_of_val(change) + change.test.len() + change.name.len();
+        let bytes = comparison.changes.iter().map(bytes).chain(comparison.measurements.iter().map(measured)).sum();
         Ok(self.made.put(runs, Arc::new(comparison), bytes))
     }
 }
@@ -111,8 +144,4 @@ fn fold(mut ledger: Ledger, json: &str) -> Result<(Ledger, FeedPage)> {
         ledger.apply(entry);
     }
     Ok((ledger, page))
-}
-
-async fn off_the_runtime<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work).await.expect("comparing does not panic")
 }

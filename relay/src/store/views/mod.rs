@@ -4,11 +4,13 @@ mod comparison;
 mod device_runs;
 mod matrix;
 mod outline;
+mod plots;
 
 pub(crate) use comparison::{ComparisonPage, ComparisonQuery, Comparisons};
 pub(crate) use device_runs::{DeviceRuns, DeviceRunsQuery};
 pub(crate) use matrix::{Matrix, MatrixQuery};
 pub(crate) use outline::{Outline, OutlineQuery};
+pub(crate) use plots::{Plots, PlotsQuery};
 
 /// The condition of the index `notable_results`, word for word, as SQLite uses the index only then.
 const NOTABLE: &str =
@@ -24,4 +26,8 @@ fn without_nul(text: &str) -> String {
 /// A pattern for `LIKE ... ESCAPE '\'` that finds `text` anywhere.
 fn containing(text: &str) -> String {
     format!("%{}%", without_nul(text).replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
+}
+
+async fn off_the_runtime<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.expect("comparing and plotting do not panic")
 }
