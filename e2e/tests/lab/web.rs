@@ -1,9 +1,12 @@
 //! The web agent, in real Chromium. The relay has a made-up name, so that localhost's privileges hide nothing.
 
+mod benchmarks;
 mod joining;
+mod network;
 mod outages;
 mod packs;
 mod pages;
+mod partners;
 mod scripts;
 
 use std::io::{Read, Write};
@@ -43,7 +46,10 @@ impl Tv {
 
     /// `preparation` runs first in every document.
     fn prepared(arguments: &[&str], preparation: &str) -> Self {
-        let lab = Lab::start(&[], &[]);
+        Self::in_lab(Lab::start(&[], &[]), arguments, preparation)
+    }
+
+    fn in_lab(lab: Lab, arguments: &[&str], preparation: &str) -> Self {
         let browser = launch(&lab, arguments);
         let page = browser.open("about:blank").unwrap();
         page.call("Page.enable", json!({})).unwrap();
@@ -88,6 +94,15 @@ fn lab_with_links() -> Lab {
     lab
 }
 
+/// A relay whose listeners differ only in their ports, so that a browser finds the test servers on the same host.
+fn lab_on_one_host() -> Lab {
+    let mut lab = Lab::start(&[], &[]);
+    lab.relay().kill();
+    lab.web_url = format!("{}:0", lab.url.rsplit_once(':').unwrap().0);
+    lab.start_relay();
+    lab
+}
+
 /// A request to the device-web listener. Answers with the status, and the body as it travels.
 fn request(lab: &Lab, method: &str, path: &str, body: &str) -> (u16, Vec<u8>) {
     let mut stream = TcpStream::connect(lab.web_url.trim_start_matches("http://")).unwrap();
@@ -112,5 +127,20 @@ fn all_that_a_browser_loads_takes_at_most_48_kb() {
         body.len()
     };
     let total: usize = ["", "agent.js", "unit.html", "relaylab-runtime.js"].map(size).iter().sum();
+    assert!(total <= 48_000, "{total} bytes");
+}
+
+#[test]
+fn the_agent_takes_at_most_48_kb_without_gzip() {
+    let lab = Lab::start(&[], &[]);
+    let size = |path| {
+        let mut plain = Vec::new();
+        let mut stream = TcpStream::connect(lab.web_url.trim_start_matches("http://")).unwrap();
+        write!(stream, "GET /{path} HTTP/1.0\r\n\r\n").unwrap();
+        stream.read_to_end(&mut plain).unwrap();
+        assert!(plain.starts_with(b"HTTP/1.0 200"), "{path}");
+        plain.len()
+    };
+    let total = size("") + size("agent.js");
     assert!(total <= 48_000, "{total} bytes");
 }

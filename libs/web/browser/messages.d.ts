@@ -15,6 +15,12 @@ interface ScriptUnit {
   secrets: string[];
   facts: Facts;
   unattended: boolean;
+  isBenchmark: boolean;
+  servers?: Record<string, { host: string; port: number; url: string }>;
+  roles: string[];
+  /** Set on a partner: its own role, and the operations that the pack defines as commands. */
+  role?: string;
+  commands?: string[];
 }
 
 /** The protocol's result event. */
@@ -24,5 +30,6 @@ interface Outcome {
   message?: string;
   duration_ms?: number;
   log?: string;
-  measurements?: { name: string; value: number; unit: string }[];
+  measurements?: { name: string; value: number; unit: string; better?: string; samples?: number[] }[];
+  load?: Record<string, number>;
 }

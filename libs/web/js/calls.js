@@ -55,7 +55,7 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
     if (!host.can || !host.can(operation)) skip(scope, "this agent has no " + (LACKS[operation] || operation));
   }
 
-  /** @type {Calls["call"]} */
+  /** @param {Scope} scope @param {string} operation @param {string} what @param {object} values @param {any} [options] */
   function call(scope, operation, what, values, options) {
     need(scope, operation);
     var id = ++lastId;
@@ -70,7 +70,8 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
     return promise;
   }
 
-  /** Text, or bytes as an array of numbers. @param {any} data */
+  /** Text, or bytes as an array of numbers.
+   * @param {any} data */
   function wireData(data) {
     if (data === undefined || typeof data === "string") return data;
     if (Object.prototype.toString.call(data) === "[object ArrayBuffer]") data = new Uint8Array(data);

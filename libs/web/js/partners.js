@@ -13,11 +13,13 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
   /** Messages that nobody has asked for yet, and those who wait for one, by topic.
    * @type {Record<string, {bodies: unknown[], keys: string[]}>} */
   var topics = Object.create(null);
-  /** The role that each unanswered call went to. @type {Record<string, string>} */
+  /** The role that each unanswered call went to.
+   * @type {Record<string, string>} */
   var asked = {};
   /** @type {Record<string, boolean>} */
   var used = {};
-  /** What a partner has opened for the current test. @type {Record<string, any>} */
+  /** What a partner has opened for the current test.
+   * @type {Record<string, any>} */
   var sockets = {};
   var log = "";
 

@@ -41,7 +41,8 @@ Relaylab.install = function (global, host) {
       return calls.methods[name](this.scope, a, b, c);
     };
   });
-  /** What follows each test, to hear what its partners and servers have to say. @type {Function[]} */
+  /** What follows each test, to hear what its partners and servers have to say.
+   * @type {Function[]} */
   var settlers = [];
   if (host.roles && host.roles.length) settlers.push(settler(partners.settle));
   if (host.servers && Object.keys(host.servers).length) settlers.push(settler(calls.settle));

@@ -27,6 +27,7 @@ const AGENT: &str = sources!(
     "agent/outbox.js",
     "agent/frames.js",
     "agent/operations.js",
+    "agent/relayed.js",
     "agent/unit.js",
     "agent/job.js",
     "agent/main.js"
@@ -34,7 +35,9 @@ const AGENT: &str = sources!(
 const FRAME: &str = sources!(
     "duration.js",
     "frame/channel.js",
+    "frame/smoothness.js",
     "frame/recorder.js",
+    "frame/network.js",
     "frame/surroundings.js",
     "frame/script.js",
     "frame/adapters.js",

@@ -8,6 +8,7 @@ pub const TEST_RUNTIME: &str = concat!(
     include_str!("../js/assert.js"),
     include_str!("../js/promise.js"),
     include_str!("../js/timers.js"),
+    include_str!("../js/bench.js"),
     include_str!("../js/calls.js"),
     include_str!("../js/partners.js"),
     include_str!("../js/suite.js"),

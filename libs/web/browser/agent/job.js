@@ -1,6 +1,7 @@
 // Walks a job's units, while its events go out and mail comes in.
 /* exported runJob */
-/* global RELAY, WAIT, clearPackStorage, openOutbox, prepareScriptFrame, runUnit, showProgress, showScreen */
+/* global RELAY, WAIT, clearPackStorage, openOutbox, prepareScriptFrame, relayOperations, runUnit,
+   showProgress, showScreen */
 
 /** Chromium keeps a removed frame's process for a while, and would put the next frame in it, even if it loops. */
 var PROCESS_EXIT_MS = 4000;
@@ -11,6 +12,7 @@ var PROCESS_EXIT_MS = 4000;
  */
 function runJob(link, job, deviceName, facts, onClosed) {
   var path = "jobs/" + job.id + "/";
+  var isPartner = job.role !== "device";
   var outbox = openOutbox(link, path + "events", onClosed);
   /** @type {Manifest} */
   var manifest;
@@ -63,18 +65,14 @@ function runJob(link, job, deviceName, facts, onClosed) {
     else startNext();
   }
 
-  /** @param {Unit} unit @param {string[]} patterns */
-  function execute(unit, patterns) {
-    if (isCancelled) {
-      outbox.add("result", { status: "not_run", message: "cancelled" });
-      return endUnit(false);
-    }
+  /** @param {Unit} unit @param {string[]} patterns @param {JobServers | null} servers @returns {ScriptUnit} */
+  function settingsFor(unit, patterns, servers) {
     /** @type {Record<string, string>} */
     var properties = {};
     [manifest.properties, job.properties, secrets].forEach(function (layer) {
       for (var name in layer) properties[name] = layer[name];
     });
-    var settings = {
+    return {
       name: unit.name,
       root: RELAY + path + "files/",
       files: unit.action.script ? unit.action.script.files : [],
@@ -85,13 +83,62 @@ function runJob(link, job, deviceName, facts, onClosed) {
         return secrets[name];
       }),
       facts: facts,
-      unattended: job.unattended
+      unattended: job.unattended,
+      isBenchmark: manifest.type === "benchmark",
+      servers: servers ? servers.servers : undefined,
+      roles: Object.keys(unit.roles || {})
     };
-    current = runUnit(settings, unit.action.page && unit.action.page.file, report.bind(null, unit), function (isEmpty, mayBeLooping) {
+  }
+
+  /** Asked before each script, as a relay that has restarted must start them again.
+   * @param {(servers: JobServers | null) => void} onStarted @param {(problem: Problem) => void} onRefusal */
+  function startServers(onStarted, onRefusal) {
+    if (manifest.servers) link.call("PUT", path + "servers", null, onStarted, onRefusal);
+    else onStarted(null);
+  }
+
+  /** @param {Unit} unit @param {string[]} patterns @param {JobServers | null} servers */
+  function execute(unit, patterns, servers) {
+    if (isHalted) return;
+    if (isCancelled) {
+      outbox.add("result", { status: "not_run", message: "cancelled" });
+      return endUnit(false);
+    }
+    var settings = settingsFor(unit, patterns, servers);
+    var page = unit.action.page && unit.action.page.file;
+    current = runUnit(settings, page, relayOperations(link, path, servers), report.bind(null, unit), function (isEmpty, mayBeLooping) {
       endUnit(isEmpty && patterns.length > 0, mayBeLooping);
     });
     showRunning(unit);
     drawProgress();
+  }
+
+  /** @param {Unit} unit @param {string[]} patterns */
+  function prepare(unit, patterns) {
+    if (!unit.action.script) return execute(unit, patterns, null);
+    startServers(execute.bind(null, unit, patterns), function (problem) {
+      if (isHalted) return;
+      outbox.add("result", { status: "error", message: "cannot start the test servers: " + problem.message });
+      endUnit(false);
+    });
+  }
+
+  /** A partner reports nothing: one frame answers mail until the job is over.
+   * @param {JobServers | null} servers */
+  function serveAsPartner(servers) {
+    if (isHalted) return;
+    var operations = manifest.partner || { scripts: [], commands: {} };
+    var unit = { name: "Partner, as " + job.role, timeout: Infinity, action: { script: { files: operations.scripts } } };
+    var settings = settingsFor(unit, [], servers);
+    settings.role = job.role;
+    settings.commands = Object.keys(operations.commands);
+    current = runUnit(settings, undefined, relayOperations(link, path, servers), function (kind, value) {
+      if (kind === "result" && !isCancelled) showScreen("stopped", "Stopped", unit.name, value.message);
+    }, function () {
+      current = null;
+    });
+    showRunning(unit);
+    readMail(0);
   }
 
   function askForMore() {
@@ -112,7 +159,7 @@ function runJob(link, job, deviceName, facts, onClosed) {
     outbox.add("started", { unit: task.unit++, attempt: task.attempt });
     if (!--task.count) job.tasks.shift();
     // A browser keeps no record, so only the relay can see to it that a unit that crashes it is not run again.
-    outbox.deliver(execute.bind(null, unit, (task.cases && task.cases.patterns) || []));
+    outbox.deliver(prepare.bind(null, unit, (task.cases && task.cases.patterns) || []));
     if (unit.action.script) prepareScriptFrame();
   }
 
@@ -121,11 +168,12 @@ function runJob(link, job, deviceName, facts, onClosed) {
   function readMail(after) {
     link.call("GET", path + "mail?after=" + after + "&" + WAIT, null, function (mailbox) {
       if (mailbox.closed) return onClosed();
-      mailbox.mail.forEach(function (/** @type {{number: number, topic: string, body: any}} */ mail) {
+      mailbox.mail.forEach(function (/** @type {Mail} */ mail) {
         after = mail.number;
         isCancelled = isCancelled || mail.topic === "cancel";
         if (current && isCancelled) current.abort("not_run", "cancelled");
         if (current && mail.topic === "answer") current.answer(mail.body);
+        else if (current) current.mail(mail);
       });
       readMail(after);
     });
@@ -134,6 +182,8 @@ function runJob(link, job, deviceName, facts, onClosed) {
   /** @param {string} what @param {Problem} problem */
   function giveUp(what, problem) {
     var reason = "cannot get " + what + ": " + problem.message;
+    // The device's calls go unanswered, which makes its tests errors.
+    if (isPartner) return readMail(0);
     outbox.add("result", { status: "error", message: reason });
     outbox.finish(reason);
   }
@@ -148,10 +198,11 @@ function runJob(link, job, deviceName, facts, onClosed) {
   link.longestPause = Math.min(link.longestPause, job.lease / 5);
   link.call("GET", "bundles/" + job.bundle + "/manifest", null, function (answer) {
     manifest = answer;
-    if (job.has_secrets) fetchSecrets();
+    if (isPartner) startServers(serveAsPartner, serveAsPartner.bind(null, null));
+    else if (job.has_secrets) fetchSecrets();
     else startNext();
   }, giveUp.bind(null, "the pack's manifest"));
-  readMail(0);
+  if (!isPartner) readMail(0);
 
   return {
     /** Stops where it is.

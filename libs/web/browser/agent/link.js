@@ -19,7 +19,7 @@ function openLink(token, session, onTrouble) {
     close: function () {
       isClosed = true;
     },
-    call: function (method, path, body, onAnswer, onRefusal) {
+    call: function (method, path, body, onAnswer, onRefusal, mayRepeat) {
       var pause = 50;
 
       /** @param {number} status @param {string} text */
@@ -32,6 +32,7 @@ function openLink(token, session, onTrouble) {
           status = 0;
         }
         if (!status || status === 429 || status >= 500) {
+          if (onRefusal && mayRepeat && !mayRepeat()) return onRefusal(status ? answer : { code: "", message: "the relay did not answer" });
           showOutage(status ? "The relay says: " + answer.message : "The relay at " + RELAY + " does not answer. Trying again.");
           pause = Math.min(pause * 2, link.longestPause);
           setTimeout(send, (status === 429 ? RATE_LIMIT_PAUSE_MS : pause) * (1 - Math.random() / 2));

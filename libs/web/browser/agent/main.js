@@ -70,7 +70,7 @@ function openSession() {
   var facts = gatherFacts();
   var hello = {
     session: session,
-    profile: { name: deviceName, facts: facts, executes: ["script", "page"] },
+    profile: { name: deviceName, facts: facts, executes: ["script", "page", "relayed"] },
     confidential: /^https:|^http:\/\/(localhost|127(\.\d+){3}|\[::1\])[:/]/.test(RELAY),
     job: null
   };

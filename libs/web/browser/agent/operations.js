@@ -3,8 +3,7 @@
 
 var PACK_PREFIX = "relaylab.pack ";
 
-/** Each may throw, and answers through its first argument.
- * @type {Record<string, (reply: (value?: unknown) => void, first: string, second: string) => void>} */
+/** @type {Operations} */
 var OPERATIONS = {
   getItem: function (reply, key) {
     reply(localStorage.getItem(PACK_PREFIX + key));

@@ -8,11 +8,12 @@ var NAVIGATED_AWAY = "the unit navigated away from its page";
 /**
  * @param {ScriptUnit} unit
  * @param {string | undefined} page The file of a page unit.
+ * @param {(isWanted: () => boolean) => Operations} reachRelay
  * @param {(kind: string, value: any) => void} report
  * @param {(isEmpty: boolean, mayBeLooping?: boolean) => void} onEnded
  * @returns {RunningUnit}
  */
-function runUnit(unit, page, report, onEnded) {
+function runUnit(unit, page, reachRelay, report, onEnded) {
   var frame = page ? openFrame(unit.root + page.split("/").map(encodeURIComponent).join("/") + "?relaylab") : takeScriptFrame();
   /** @type {MessagePort} */
   var port;
@@ -24,6 +25,12 @@ function runUnit(unit, page, report, onEnded) {
   var questionKey = null;
   /** The output since the last result, for a result that brings none. */
   var recentLog = "";
+  /** Mail waits here until the unit's files have run.
+   * @type {Mail[] | null} */
+  var heldMail = [];
+  var relayed = reachRelay(function () {
+    return !isOver;
+  });
   var timer = setTimeout(function () {
     var timedOut = "timed out after " + formatDuration(unit.timeout);
     if (!hasLoaded) abort("error", timedOut + ": the browser could not load the unit from the relay");
@@ -46,10 +53,21 @@ function runUnit(unit, page, report, onEnded) {
     onEnded(false, !questionKey && message !== NAVIGATED_AWAY);
   }
 
+  /** @param {Mail} mail */
+  function passOn(mail) {
+    if (heldMail) heldMail.push(mail);
+    else port.postMessage(["mail", mail]);
+  }
+
   /** @type {Record<string, (value: any) => void>} */
   var handlers = {
     loaded: function (isLoaded) {
       hasLoaded = isLoaded;
+    },
+    listening: function () {
+      var held = heldMail || [];
+      heldMail = null;
+      held.forEach(passOn);
     },
     plan: report.bind(null, "plan"),
     running: function (name) {
@@ -76,7 +94,7 @@ function runUnit(unit, page, report, onEnded) {
         port.postMessage(["reply", { id: call.id, error: error, value: value }]);
       }
       try {
-        OPERATIONS[call.operation].apply(null, /** @type {any} */ ([reply.bind(null, null)].concat(call.values)));
+        (relayed[call.operation] || OPERATIONS[call.operation]).apply(null, /** @type {any} */ ([reply.bind(null, null)].concat(call.values)));
       } catch (error) {
         reply(String(error));
       }
@@ -101,6 +119,7 @@ function runUnit(unit, page, report, onEnded) {
   return {
     drop: drop,
     abort: abort,
+    mail: passOn,
     answer: function (answer) {
       if (answer.key !== questionKey) return;
       questionKey = null;

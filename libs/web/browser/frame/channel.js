@@ -1,5 +1,5 @@
 // The frame's line to the agent.
-/* exported later, cancelLater, now, post, flush, hurry, fromAgent, callAgent, greetAgent */
+/* exported later, cancelLater, now, toJson, post, flush, hurry, fromAgent, callAgent, greetAgent */
 /* global currentTest */
 
 // The runtime replaces the timers, and tests may fake them and the clock.
@@ -53,6 +53,7 @@ function hurry() {
 function callAgent(operation, values, callback) {
   awaitedReplies[++lastCall] = callback;
   post("call", { id: lastCall, operation: operation, values: values });
+  flush();
 }
 
 function greetAgent() {

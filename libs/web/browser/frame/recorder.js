@@ -1,6 +1,6 @@
 // All that a unit reports passes through here, to be masked and capped.
 /* exported currentTest, recorder */
-/* global flush, hurry, now, post, unsent */
+/* global countDroppedFrames, flush, hurry, now, post, unsent */
 
 // The protocol's limits, counted in characters.
 var TEST_LOG_LIMIT = 64 << 10;
@@ -12,7 +12,8 @@ var MOST_UNIT_FAILURES = 20;
 var CASES_PER_PLAN = 200;
 var MESSAGES_PER_BATCH = 500;
 
-/** @type {{name: string, began: number, isKnownToAgent?: boolean, log?: ReturnType<typeof cappedLog>, measurements?: Outcome["measurements"]} | null} */
+/** @type {{name: string, began: number, isKnownToAgent?: boolean, log?: ReturnType<typeof cappedLog>, measurements?: Outcome["measurements"],
+ *   readLoad?: () => Outcome["load"]} | null} */
 var currentTest = null;
 
 /** Keeps the head and the tail.
@@ -49,6 +50,7 @@ var recorder = (function () {
   var packRoot = "";
   var output = cappedLog(UNIT_OUTPUT_LIMIT);
   var unitFailures = 0;
+  var recordsLoad = false;
 
   /** @param {string} text */
   function mask(text) {
@@ -79,6 +81,7 @@ var recorder = (function () {
   function end(status, message) {
     var test = currentTest;
     if (!test) return;
+    var load = test.readLoad && test.readLoad();
     currentTest = null;
     post("result", {
       "case": test.name,
@@ -86,7 +89,8 @@ var recorder = (function () {
       message: cleanMessage(message),
       duration_ms: Math.round((now() - test.began) * 1000) / 1000,
       log: test.log && test.log.whole(),
-      measurements: test.measurements
+      measurements: test.measurements,
+      load: test.measurements && load
     });
     // Otherwise the agent would blame this test for what a later one does.
     if (test.isKnownToAgent || unsent.length >= MESSAGES_PER_BATCH) flush();
@@ -94,6 +98,11 @@ var recorder = (function () {
 
   return {
     end: end,
+    mask: mask,
+    /** From now on, each result with measurements has the dropped frames beside it. */
+    recordLoad: function () {
+      recordsLoad = true;
+    },
     /** Also covers each line of a secret, and its forms inside JSON and XML.
      * @param {string} root @param {string[]} secrets */
     start: function (root, secrets) {
@@ -114,7 +123,7 @@ var recorder = (function () {
     },
     /** @param {string} name */
     begin: function (name) {
-      currentTest = { name: cleanName(name), began: now() };
+      currentTest = { name: cleanName(name), began: now(), readLoad: recordsLoad ? countDroppedFrames() : undefined };
       hurry();
     },
     /** A result that no `begin` came before.
@@ -137,12 +146,13 @@ var recorder = (function () {
       post("log", live);
       hurry();
     },
-    /** @param {string} name @param {number} value @param {string} unit */
-    measure: function (name, value, unit) {
+    /** @param {string} name @param {number} value @param {string} unit @param {string} more */
+    measure: function (name, value, unit, more) {
       if (!currentTest) throw new RangeError("no test is running");
       var taken = (currentTest.measurements = currentTest.measurements || []);
       if (taken.length === MOST_MEASUREMENTS) throw new RangeError("a test can take at most 1000 measurements");
-      taken.push({ name: cleanName(name), value: value, unit: cleanName(unit) });
+      var extra = JSON.parse(more);
+      taken.push({ name: cleanName(name), value: value, unit: cleanName(unit), better: extra.better, samples: extra.samples });
     },
     /** @param {string} text @param {string} page */
     ask: function (text, page) {

@@ -1,6 +1,7 @@
 // The browser's side of the test runtime's host interface.
 /* exported runScripts */
-/* global Relaylab, cancelLater, currentTest, flush, formatDuration, fromAgent, later, now, post, recorder, watchForErrors */
+/* global CALLS, Relaylab, cancelLater, currentTest, flush, formatDuration, fromAgent, later, now, post, recorder, startCall, toJson,
+   watchForErrors */
 
 var MOST_TIMERS = 100000;
 var RETRY_MS = 250;
@@ -80,9 +81,21 @@ function runScripts(unit) {
     if (!--pendingTimers && isDone) finishIfQuiet();
   }
 
-  var suite = Relaylab.install(window, {
+  /** @type {Host} */
+  var host = {
     properties: unit.properties,
     facts: unit.facts,
+    isBenchmark: unit.isBenchmark,
+    servers: unit.servers,
+    roles: unit.roles,
+    role: unit.role,
+    commands: unit.commands,
+    can: function (operation) {
+      return operation in CALLS && (operation !== "websocket" || "WebSocket" in window);
+    },
+    call: function (id, operation, json) {
+      startCall(suite.reply, id, operation, json);
+    },
     failUnit: recorder.failUnit,
     log: recorder.log,
     measure: recorder.measure,
@@ -130,17 +143,23 @@ function runScripts(unit) {
       isDone = true;
       finishIfQuiet();
     }
-  });
+  };
+  var suite = Relaylab.install(window, host);
 
+  fromAgent.mail = function (mail) {
+    suite.mail(mail.from, mail.topic, toJson(mail.body));
+  };
   fromAgent.answer = function (answer) {
     suite.answer(answer.verdict, answer.message);
   };
 
   watchForErrors(function (description, isRejection) {
     var test = currentTest;
-    if (isRejection) return recorder.failUnit("unhandled rejection: " + description);
+    // A partner that serves adds its errors to the log of the test.
+    var fail = loadingFile ? recorder.failUnit : host.failUnit;
+    if (isRejection) return fail("unhandled rejection: " + description);
     if (loadingFile) hasLoadFailed = true;
-    recorder.failUnit((loadingFile ? "while loading " + loadingFile + ": " : "uncaught ") + description);
+    fail((loadingFile ? "while loading " + loadingFile + ": " : "uncaught ") + description);
     // Most likely an assertion in an event handler, whose test would now wait for ever.
     later(function () {
       if (test && test === currentTest) suite.interrupt("uncaught " + description);
@@ -151,7 +170,10 @@ function runScripts(unit) {
   function load(index) {
     loadingFile = unit.files[index];
     if (hasLoadFailed) return recorder.finish(false);
-    if (!loadingFile) return suite.run();
+    if (!loadingFile) {
+      post("listening");
+      return unit.role ? flush() : suite.run();
+    }
     var script = document.createElement("script");
     // Without it the browser would hide the file's errors from a frame that has no origin.
     script.setAttribute("crossorigin", "anonymous");
@@ -168,5 +190,6 @@ function runScripts(unit) {
 
   document.head.appendChild(document.createElement("base")).href = unit.root;
   recorder.start(unit.root, unit.secrets);
+  if (unit.isBenchmark) recorder.recordLoad();
   load(0);
 }
