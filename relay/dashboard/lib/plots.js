@@ -13,15 +13,14 @@ function build({ tag, attributes = {}, text = "", children = [] }, inSvg) {
   return element;
 }
 
+/** @param {string} title @param {PlotNode[]} nodes @param {string} key */
+const plotCard = (title, nodes, key) => nodes.length > 0 &&
+  card(title, nodes.map((node) => build(node, false)), h("p", { class: "legend" }, key));
+
+/** @param {Plots} plots */
+export const distributionCard = ({ distributions }) => plotCard("Measurements", distributions,
+  "Bars count samples. The dot is the median, with its 95% interval. A dashed line is the limit.");
+
 /** @param {Plots} plots @param {string} device */
-export function plotCards({ distributions, trends }, device) {
-  /** @param {string} title @param {string} key @param {PlotNode[]} nodes */
-  const section = (title, key, nodes) => nodes.length > 0 &&
-    card(title, nodes.map((node) => build(node, false)), h("p", { class: "legend" }, key));
-  return [
-    section("Measurements",
-      "Bars count samples. The dot is the median, with its 95% interval. A dashed line is the limit.", distributions),
-    section(`Trend on ${device}`,
-      "Each run's median, with its 95% interval; this run's dot is larger. A dashed line is the limit.", trends),
-  ];
-}
+export const trendCard = ({ trends }, device) => plotCard(`Trend on ${device}`, trends,
+  "Each run's median, with its 95% interval; this run's dot is larger. A dashed line is the limit.");

@@ -7,7 +7,7 @@ import { deviceLink, path, runLink, testLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { artifactTable, outlineReader } from "../lib/outline.js";
 import { card, crumbs, dotted, heading, nothing, table } from "../lib/parts.js";
-import { plotCards } from "../lib/plots.js";
+import { distributionCard, trendCard } from "../lib/plots.js";
 import { MARKS, markOf, resultBadge } from "../lib/status.js";
 
 /** Only tests that share a name can reach these. */
@@ -35,13 +35,14 @@ export async function testView({ parts: [id], query: { name = "", device }, sign
     fill(body,
       crumbs(["Runs", "#/runs"], [`Run ${run.id}: ${run.pack}`, runLink(id)]),
       heading(name),
-      plots && plotCards(plots, chosen),
+      plots && distributionCard(plots),
       h("div", { class: finals.length > 0 && "columns" },
         finals.length > 0 && card("Devices", deviceList(id, finals, chosen)),
         h("div", {},
           here.length ? here.map((result) => resultCard(result, attempts))
             : card("", nothing("No result", `This test has none ${chosen ? `on ${chosen} ` : ""}in this run.`)),
           files,
+          plots && trendCard(plots, chosen),
           history.length > 0 && card(chosen ? `History on ${chosen}` : "History", historyTable(history)))));
 
     const isOurs = (/** @type {Artifact} */ artifact) =>

@@ -105,13 +105,13 @@ impl Row<'_> {
         let Measurement { value, unit, interval, per_second, limit, .. } = self.measurement;
         let show = |value: f64| quantity(value, unit);
         let interval = interval.map(|[low, high]| format!("{} to {}", show(low), show(high)));
-        let details: Vec<_> = interval.into_iter().chain(per_second.map(|rate| quantity(rate, "ops/s"))).collect();
-        let mut verdict = limit.map_or("unjudged".into(), |limit| {
+        let mut details: Vec<_> = interval.into_iter().chain(per_second.map(|rate| quantity(rate, "ops/s"))).collect();
+        let verdict = limit.map_or("unjudged".into(), |limit| {
             let side = if is_beyond(self.measurement) { "beyond" } else { "inside" };
             format!("{:.1}% {side} the limit of {}", limit.margin_percent.abs(), show(limit.bound))
         });
         if self.result.status != Status::Passed && !is_beyond(self.measurement) {
-            verdict += &format!(" · test: {}", self.result.status);
+            details.push(format!("test: {}", self.result.status));
         }
         let parts = [node("b").text(show(*value)), node("span").class("verdict").text(verdict)];
         node("div").children(parts).child(node("small").text(details.join(" · ")))

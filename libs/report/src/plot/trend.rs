@@ -18,8 +18,9 @@ pub fn trends(history: &[HistoryEntry], current: RunId) -> Vec<Node> {
 
 fn plot(subject: &Measurement, history: &[HistoryEntry], current: RunId) -> Node {
     let points: Vec<_> = history.iter().rev().map(|entry| (entry, find(&entry.result.measurements, subject))).collect();
-    let extent = |(Measurement { value, limit, .. }, factor): (&Measurement, f64)| {
-        [*value, limit.map_or(*value, |limit| limit.bound)].map(|value| value * factor)
+    let extent = |(Measurement { value, interval, limit, .. }, factor): (&Measurement, f64)| {
+        let [low, high] = interval.unwrap_or([*value; 2]);
+        [low, high, limit.map_or(*value, |limit| limit.bound)].map(|value| value * factor)
     };
     let scale = Scale::holding(points.iter().filter_map(|(_, found)| *found).flat_map(extent));
     let y = |value: f64| HEIGHT * (1.0 - scale.place(value));
