@@ -25,6 +25,9 @@ pub async fn describe(client: &Client, prompt: &Prompt) -> String {
     for part in instructions.iter().chain(&prompt.text) {
         printable(part).lines().for_each(|line| _ = writeln!(text, "  {FAINT}|{FAINT:#} {line}"));
     }
+    if let Some(link) = prompt.link.as_ref().filter(|_| std::io::stdout().is_terminal()) {
+        _ = writeln!(text, "{}", terminal::qr_code(link));
+    }
     text
 }
 
@@ -77,6 +80,10 @@ impl Asker {
         for prompt in due.filter(|prompt| Some(prompt.id) > self.shown).collect::<Vec<_>>() {
             self.shown = Some(prompt.id);
             let how = match is_interactive {
+                true if prompt.only_skip => "The device's report decides. Type s to skip".into(),
+                false if prompt.only_skip => {
+                    format!("The device's report decides. To skip: harness answer {} skip", prompt.id)
+                }
                 true => "Type p (passed), f (failed) or s (skip), then any comment".into(),
                 false => format!("Answer with: harness answer {} passed|failed|skip", prompt.id),
             };

@@ -105,3 +105,10 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
     }
     print(&text);
 }
+
+/// Light blocks on the terminal's own dark ground, or the reverse: cameras read both. Empty if the text is too long.
+pub fn qr_code(text: &str) -> String {
+    use qrcode::render::unicode::Dense1x2;
+    let code = qrcode::QrCode::with_error_correction_level(text, qrcode::EcLevel::L);
+    code.map(|code| code.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build()).unwrap_or_default()
+}

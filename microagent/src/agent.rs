@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use relaylab_client::{Backoff, Client, ClientError, LONGEST_WAIT_MS};
-use relaylab_protocol::{DEVICE_ROLE, Enrolment, ProblemCode, Token};
+use relaylab_protocol::{DEVICE_ROLE, Enrolment, ProblemCode, Token, UPDATED_ROLE};
 use tokio_util::sync::CancellationToken;
 
 use crate::control::Control;
@@ -40,7 +40,10 @@ impl Agent {
         let spool = Spool::recover(&folders.spool, config.device.spool_mb << 20, control.clone());
         let mut spool = spool.map_err(AgentError::file(&folders.spool))?;
         // A partner's sockets and scripts are gone, so its part in the job cannot be taken up again.
-        if let Some(spool) = spool.take_if(|spool| spool.job.role != DEVICE_ROLE) {
+        // What an OTA step has started is spared: it may be in the middle of an update.
+        if let Some(spool) =
+            spool.take_if(|spool| spool.job.role != DEVICE_ROLE).filter(|spool| spool.job.role != UPDATED_ROLE)
+        {
             platform::kill_strays(spool.mark(), platform::Strays::All, None);
         }
         let uplink = Arc::new(Uplink::new(&client, config.profile(), spool.as_ref().map(|spool| spool.job.id)));

@@ -83,7 +83,7 @@ impl DeviceConfig {
 impl AgentConfig {
     fn profile(&self) -> Profile {
         let mut profile = self.device.profile();
-        profile.executes.insert(Profile::RELAYED.into());
+        profile.executes.extend([Profile::RELAYED, Profile::STEPS].map(String::from));
         profile.tags.extend((self.kind == DeviceKind::Partner).then(|| "partner".into()));
         profile
     }

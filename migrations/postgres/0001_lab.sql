@@ -15,6 +15,8 @@ CREATE TABLE devices (
     warning          TEXT,
     absence          TEXT,
     temporary_for    TEXT,
+    update_protocol  TEXT,                       -- what its update client speaks
+    update_hash      TEXT UNIQUE,                -- the SHA-256 of that client's credential
     reserved_by      TEXT,
     reserved_until   BIGINT NOT NULL DEFAULT 0,
     last_seen        BIGINT
@@ -90,6 +92,7 @@ CREATE TABLE jobs (
     id           TEXT PRIMARY KEY,
     run_id       BIGINT NOT NULL,
     executor     BIGINT,
+    emulation    TEXT,                      -- set when the relay executes it for that device: begun or survived
     accepted     BIGINT NOT NULL DEFAULT 0,
     received     BIGINT NOT NULL DEFAULT 0,
     deadline     BIGINT NOT NULL,
@@ -99,6 +102,7 @@ CREATE TABLE jobs (
     device       TEXT NOT NULL,
     progress     TEXT NOT NULL
 );
+CREATE INDEX emulated_jobs ON jobs (run_id) WHERE emulation IS NOT NULL;
 CREATE INDEX open_jobs ON jobs (run_id) WHERE closed IS NULL;
 
 CREATE TABLE allocations (

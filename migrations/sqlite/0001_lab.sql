@@ -15,6 +15,8 @@ CREATE TABLE devices (
     warning          TEXT,
     absence          TEXT,                       -- a browser's state while it takes no job: asleep or needs_relaunch
     temporary_for    TEXT,                       -- the token whose command started this browser
+    update_protocol  TEXT,                       -- what its update client speaks
+    update_hash      TEXT UNIQUE,                -- the SHA-256 of that client's credential
     reserved_by      TEXT,
     reserved_until   BIGINT NOT NULL DEFAULT 0,
     last_seen        BIGINT
@@ -91,6 +93,7 @@ CREATE TABLE jobs (
     id           TEXT PRIMARY KEY,
     run_id       BIGINT NOT NULL,
     executor     BIGINT,                    -- the device whose agent executes it; null when no agent does
+    emulation    TEXT,                      -- set when the relay executes it for that device: begun or survived
     accepted     BIGINT NOT NULL DEFAULT 0,
     received     BIGINT NOT NULL DEFAULT 0, -- the number of events
     deadline     BIGINT NOT NULL,           -- for the step that it is in
@@ -100,6 +103,7 @@ CREATE TABLE jobs (
     device       TEXT NOT NULL,             -- the profile of the device under test when the job began
     progress     TEXT NOT NULL
 );
+CREATE INDEX emulated_jobs ON jobs (run_id) WHERE emulation IS NOT NULL;
 CREATE INDEX open_jobs ON jobs (run_id) WHERE closed IS NULL;
 
 -- The devices that open jobs hold. The key keeps a device in one job at a time.

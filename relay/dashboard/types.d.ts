@@ -109,6 +109,7 @@ interface Prompt {
   test: string;
   text: string | null;
   has_instructions: boolean;
+  only_skip?: boolean;
   expires: string;
 }
 

@@ -4,6 +4,7 @@ mod api;
 mod blobs;
 mod bundle_files;
 mod config;
+mod emulator;
 mod first_tokens;
 mod instructions;
 mod listener;
@@ -72,6 +73,7 @@ pub struct Relay {
     stopping: CancellationToken,
     listeners: JoinSet<()>,
     sweeper: JoinHandle<()>,
+    emulator: JoinHandle<()>,
 }
 
 impl Relay {
@@ -89,6 +91,7 @@ impl Relay {
         let store = Store::open(&database, config.policy).await?;
         let tokens = first_tokens::install(&store, &config, pin).await?;
         let stopping = CancellationToken::new();
+        let sole_owner = if let Access::InMemory { name, .. } = &config.access { Some(name.clone()) } else { None };
         let app = Arc::new(api::App {
             store: store.clone(),
             blobs: blobs::Blobs::open(&config.data_dir.join("blobs"))?,
@@ -98,6 +101,7 @@ impl Relay {
             code_guesses: RateLimit::per_minute(10),
             shares_database: tokens.in_memory.is_some(),
             servers: Default::default(),
+            emulator: Default::default(),
             callers: api::Callers::new(tokens.in_memory),
             intake_budget: api::intake_budget(),
             stopping: stopping.clone(),
@@ -122,7 +126,7 @@ impl Relay {
             listeners.spawn(listener.serve(api.clone(), stopping.clone()));
         }
         if let Some(web) = web {
-            listeners.spawn(web.serve(api::device_web::router(app), stopping.clone()));
+            listeners.spawn(web.serve(api::device_web::router(app.clone()), stopping.clone()));
         }
         Ok(Self {
             url: url.unwrap_or_default(),
@@ -131,6 +135,7 @@ impl Relay {
             admin_token_file: tokens.admin_file,
             enroll_token_file: tokens.enroll_file,
             sweeper: tokio::spawn(Sweeper::new(store.clone()).run()),
+            emulator: tokio::spawn(emulator::run(app, sole_owner)),
             store,
             stopping,
             listeners,
@@ -149,6 +154,7 @@ impl Relay {
     /// Answers waiting polls, lets requests in flight finish, and stops. Open runs go on at the next start.
     pub async fn stop(self) {
         self.sweeper.abort();
+        self.emulator.abort();
         self.stopping.cancel();
         if tokio::time::timeout(DRAIN, self.listeners.join_all()).await.is_err() {
             tracing::warn!("cutting off requests that are still in flight");

@@ -17,6 +17,8 @@ pub(crate) enum Topic {
     Run(RunId),
     /// A code has been approved.
     Pairings,
+    /// An OTA job may be due.
+    Emulator,
 }
 
 #[derive(Default)]

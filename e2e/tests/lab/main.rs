@@ -8,6 +8,7 @@ mod deployment;
 mod fleet;
 mod formats;
 mod network;
+mod ota;
 mod outages;
 mod partners;
 mod prompts;

@@ -29,6 +29,8 @@ struct List {
 enum Action {
     /// List devices (the default)
     List(List),
+    /// Give a device's hawkBit or Mender client a credential, for OTA packs
+    Add(super::update_client::AddUpdateClient),
     /// Let the TV or other browser that shows this pairing code join
     Approve {
         code: String,
@@ -79,6 +81,7 @@ impl Devices {
         let (name, changed, outcome) = match &self.action {
             None => return self.list.print(client).await,
             Some(Action::List(list)) => return list.print(client).await,
+            Some(Action::Add(add)) => return add.run(client).await,
             Some(Action::Approve { code, name, tags }) => {
                 let approval = Approval { name: name.clone(), tags: tags.clone() };
                 (name, client.approve_pairing(code, &approval).await, "has joined".into())

@@ -1,7 +1,5 @@
 //! `harness join` and `harness dashboard`: addresses to open in a browser.
 
-use qrcode::QrCode;
-use qrcode::render::unicode::Dense1x2;
 use relaylab_client::Client;
 
 use crate::failure::Failure;
@@ -23,9 +21,7 @@ impl Join {
         // Two links that are out at once must not compete for a name.
         let name = self.name.unwrap_or_else(|| format!("phone-{:.4}", uuid::Uuid::new_v4().to_string()));
         let url = browser::invite(client, &name, self.tags, false).await?;
-        // Light blocks on the terminal's own dark ground, or the reverse: cameras read both.
-        let code = QrCode::with_error_correction_level(&url, qrcode::EcLevel::L).map_err(Failure::usage)?;
-        let picture = code.render::<Dense1x2>().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
+        let picture = terminal::qr_code(&url);
         terminal::say(&format!("{picture}\nScan this to join as {name}. It works once, within ten minutes:\n{url}"));
         if ["//127.0.0.1", "//localhost"].iter().any(|host| url.contains(host)) {
             terminal::note("A phone cannot reach that address: start the relay with RELAYLAB_PUBLIC_URL set.");

@@ -16,3 +16,4 @@ pub mod show;
 mod start;
 pub mod threshold;
 pub mod token;
+mod update_client;

@@ -10,7 +10,19 @@ use crate::terminal::{self, GOOD, counted, one_line};
 
 /// The bundle of a pack's folder or `pack.toml`, or the bundle in a file.
 pub fn bundle_of(path: &Path) -> Result<Bundle, Failure> {
-    if is_bundle_file(path) { Bundle::open(path) } else { Pack::load(path)?.bundle() }.map_err(Failure::usage)
+    bundle_with(path, &[])
+}
+
+/// With the files that these properties bring to an OTA pack.
+pub fn bundle_with(path: &Path, properties: &[(String, String)]) -> Result<Bundle, Failure> {
+    if is_bundle_file(path) {
+        return Bundle::open(path).map_err(Failure::usage);
+    }
+    Pack::load(path)?
+        .with_inputs(properties)
+        .map_err(relaylab_pack::Diagnostics::from)?
+        .bundle()
+        .map_err(Failure::usage)
 }
 
 fn is_bundle_file(path: &Path) -> bool {

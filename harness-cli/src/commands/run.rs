@@ -6,7 +6,7 @@ use relaylab_pack::{Bundle, FilterArguments, nearest};
 use relaylab_protocol::{Action, Digest, Manifest, RunOptions, Selector, Spread, TestFilter};
 
 use super::catalog;
-use super::pack::bundle_of;
+use super::pack::bundle_with;
 use super::start::{Starting, exit_code};
 use crate::browser::LocalBrowser;
 use crate::failure::Failure;
@@ -67,7 +67,7 @@ impl RunPack {
                 self.start(lab, &client.manifest(digest).await?, digest, None).await
             }
             None => {
-                let bundle = bundle_of(&self.pack)?;
+                let bundle = bundle_with(&self.pack, &self.starting.properties.properties)?;
                 self.start(lab, &bundle.manifest, bundle.digest, Some(&bundle)).await
             }
         }

@@ -74,7 +74,7 @@ pub struct View<'a> {
 #[derive(clap::Args)]
 pub struct Starting {
     #[command(flatten)]
-    properties: PropertyArguments,
+    pub properties: PropertyArguments,
     /// Store a label with the run, such as commit=abc123
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = key_value)]
     labels: Vec<(String, String)>,

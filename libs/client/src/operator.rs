@@ -30,6 +30,10 @@ impl Client {
         self.json(self.request(Method::PATCH, &["devices", name]).json(change)).await
     }
 
+    pub async fn set_update_client(&self, name: &str, client: &relaylab_protocol::UpdateClient) -> Result<()> {
+        self.json(self.request(Method::PUT, &["devices", name, "update-client"]).json(client)).await
+    }
+
     pub async fn remove_device(&self, name: &str) -> Result<()> {
         self.json(self.request(Method::DELETE, &["devices", name])).await
     }

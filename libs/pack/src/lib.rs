@@ -4,6 +4,7 @@ mod arguments;
 mod bundle;
 mod diagnostic;
 mod files;
+mod inputs;
 mod known_failures;
 mod resolve;
 mod schema;

@@ -10,7 +10,7 @@ use toml::Spanned;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct PackToml {
+pub(crate) struct PackToml<Test> {
     pub name: Spanned<String>,
     pub version: Spanned<String>,
     #[serde(rename = "description")]
@@ -35,8 +35,8 @@ pub(crate) struct PackToml {
     pub server: Vec<ServerToml>,
     #[serde(default)]
     pub partner: PartnerToml,
-    #[serde(default)]
-    pub test: Vec<TestToml>,
+    #[serde(default = "Vec::new")]
+    pub test: Vec<Test>,
 }
 
 #[derive(Deserialize)]

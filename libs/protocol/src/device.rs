@@ -56,6 +56,8 @@ pub struct Profile {
 impl Profile {
     /// Under `executes`: it can use test servers and partners, and be a partner.
     pub const RELAYED: &str = "relayed";
+    /// Under `executes`: it runs the steps of OTA tests.
+    pub const STEPS: &str = "steps";
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -17,6 +17,8 @@ pub const NAME_BYTES: usize = KIB;
 pub const MESSAGE_BYTES: usize = 8 * KIB;
 pub const MEASUREMENTS_PER_TEST: usize = 1000;
 pub const SAMPLES_PER_MEASUREMENT: usize = 10_000;
+/// All that an OTA pack's folder `steps` holds. It travels in one message.
+pub const STEP_FILES_BYTES: u64 = 96 << 10;
 pub const TESTS_PER_UNIT: u64 = 5_000_000;
 pub const UNITS_PER_PACK: usize = 100_000;
 pub const MANIFEST_BYTES: u64 = 32 * MIB as u64;

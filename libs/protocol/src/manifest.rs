@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, Profile, Selector, ServerSpec, Threshold, is_default, words};
+use crate::{Millis, OtaProtocol, OtaTest, Profile, Selector, ServerSpec, Threshold, is_default, words};
 
 pub type Properties = BTreeMap<String, String>;
 
 words! {
+    #[derive(Default)]
     PackType {
+        #[default]
         Runtime = "runtime",
         Benchmark = "benchmark",
         Ota = "ota",
@@ -40,7 +42,7 @@ impl Format {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Manifest {
     /// [`Manifest::FORMAT`] when it was written.
@@ -73,10 +75,19 @@ impl Manifest {
     /// Its path in a bundle.
     pub const PATH: &str = ".relaylab/manifest.json";
 
+    pub fn ota_tests(&self) -> impl Iterator<Item = &OtaTest> {
+        self.units.iter().filter_map(|unit| if let Action::Ota(test) = &unit.action { Some(&**test) } else { None })
+    }
+
+    /// The protocol by which devices poll for this pack's updates, if they do.
+    pub fn update_protocol(&self) -> Option<OtaProtocol> {
+        self.ota_tests().map(|test| test.protocol).find(|protocol| protocol.is_polled())
+    }
+
     /// Why `device` must skip the unit, if it must.
     pub fn obstacle(&self, unit: &Unit, device: &Profile) -> Option<String> {
         let lacks = |kind: &str| !device.executes.contains(kind);
-        if lacks(unit.kind()) {
+        if self.pack_type != PackType::Ota && lacks(unit.kind()) {
             return Some(format!("the agent of {} cannot execute {} units", device.name, unit.kind()));
         }
         if lacks("command") && (self.setup.is_some() || self.teardown.is_some()) {
@@ -151,6 +162,7 @@ pub enum Action {
     Script(Script),
     Command(Command),
     Page(Page),
+    Ota(Box<OtaTest>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -207,6 +219,7 @@ impl Unit {
             Action::Script(_) => "script",
             Action::Command(_) => "command",
             Action::Page(_) => "page",
+            Action::Ota(_) => "ota",
         }
     }
 

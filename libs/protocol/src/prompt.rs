@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Bytes, RunId, words};
+use crate::{Bytes, RunId, is_default, words};
 
 words! {
     /// A tester's verdict.
@@ -25,6 +25,12 @@ pub struct Question {
     pub text: Option<String>,
     /// An HTML file of the bundle, with instructions.
     pub page: Option<String>,
+    /// An address to open on the device, shown as a QR code.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub link: Option<String>,
+    /// The test judges by itself, and the tester can only give it up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_skip: bool,
 }
 
 /// A question that waits for an answer.
@@ -38,6 +44,10 @@ pub struct Prompt {
     pub text: Option<String>,
     /// Whether `GET /api/v1/prompts/{id}/instructions` has something.
     pub has_instructions: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub link: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_skip: bool,
     /// When its unit times out.
     #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub expires: Timestamp,

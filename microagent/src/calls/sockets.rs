@@ -18,6 +18,8 @@ use tokio_util::sync::CancellationToken;
 use super::trust::Duplex;
 use super::{CallError, CallResult, Data, LARGEST_DATA, Shared, parse};
 
+type Reader = ReadHalf<Box<dyn Duplex>>;
+
 pub(super) const OPERATIONS: [&str; 7] = ["connect", "listen", "udp", "accept", "send", "receive", "close"];
 const MOST_OPEN: usize = 512;
 const READ_BYTES: usize = 64 << 10;
@@ -27,7 +29,7 @@ type WebSocket = WebSocketStream<Box<dyn Duplex>>;
 pub(super) enum Socket {
     /// The reader comes with what it has read and not yet handed over, so that a time-out loses nothing.
     Stream {
-        reader: Mutex<(ReadHalf<Box<dyn Duplex>>, Vec<u8>)>,
+        reader: Mutex<(Reader, Vec<u8>)>,
         writer: Mutex<WriteHalf<Box<dyn Duplex>>>,
     },
     Web {

@@ -70,7 +70,7 @@ pub(super) fn run_hook(
 }
 
 /// Runs a command with its output masked. The error says why it could not start.
-fn supervise(
+pub(super) fn supervise(
     workspace: &Workspace,
     command: std::process::Command,
     argv: &[String],

@@ -9,6 +9,7 @@ mod recorder;
 mod repeats;
 mod script;
 mod servers;
+mod steps;
 mod wake;
 mod workspace;
 
@@ -19,7 +20,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use relaylab_protocol::{Action, DEVICE_ROLE, Event, Manifest, Outcome, Properties, Status, Task, Unit};
+use relaylab_protocol::{Action, DEVICE_ROLE, Event, Manifest, Outcome, Properties, Status, Task, UPDATED_ROLE, Unit};
 
 use crate::DeviceConfig;
 use crate::calls::{Remote, Surroundings};
@@ -80,6 +81,11 @@ struct Executor<'a> {
 impl Executor<'_> {
     fn run(&self) {
         let role = &self.spool.job.role;
+        if role == UPDATED_ROLE {
+            // The bundle holds the update, which may be far larger than the device's work folder.
+            let (folder, around) = (self.folder.clone(), self.around.clone());
+            return steps::serve(&Workspace::new(folder, Manifest::default(), Properties::new(), &self.spool, around));
+        }
         if role != DEVICE_ROLE {
             return match self.open_workspace(false) {
                 Ok(workspace) => partner::serve(workspace, role),
@@ -219,8 +225,11 @@ impl Executor<'_> {
             }
             Action::Script(script) => return script::run(run, script, &self.spool),
             Action::Command(command) => command,
-            Action::Page(_) => {
-                run.recorder.result(Outcome::of_unit(Status::Error, "only a browser can execute a page"));
+            Action::Page(_) | Action::Ota(_) => {
+                run.recorder.result(Outcome::of_unit(
+                    Status::Error,
+                    "only a browser executes pages, and only a relay OTA tests",
+                ));
                 return false;
             }
         };

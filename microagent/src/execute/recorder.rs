@@ -95,7 +95,14 @@ impl Recorder {
         self.clean(&mut case, limits::NAME_BYTES);
         text.iter_mut().for_each(|text| self.clean(text, limits::MESSAGE_BYTES));
         (!self.spool.job.unattended).then(|| {
-            self.spool.event(Event::Prompt(Question { key: key.clone(), case: Some(case), text, page }));
+            self.spool.event(Event::Prompt(Question {
+                key: key.clone(),
+                case: Some(case),
+                text,
+                page,
+                link: None,
+                only_skip: false,
+            }));
             self.spool.hurry();
             key
         })

@@ -81,3 +81,8 @@ pub fn stop_requested() -> impl Future<Output = ()> + use<> {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     }
 }
+
+pub(crate) fn write_executable(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    use std::os::unix::fs::OpenOptionsExt;
+    std::io::Write::write_all(&mut std::fs::File::options().write(true).create_new(true).mode(0o755).open(path)?, bytes)
+}

@@ -66,7 +66,7 @@ function instructions(id) {
 }
 
 /** @param {Prompt} prompt @param {(what: Content) => Promise<void>} settled */
-function answerForm({ id, test, device }, settled) {
+function answerForm({ id, test, device, only_skip }, settled) {
   const key = randomKey(), picker = h("input", { type: "file", name: "photo", accept: "image/*" });
   /** @param {Record<string, string>} values */
   const answer = async ({ verdict, comment }) => {
@@ -80,7 +80,7 @@ function answerForm({ id, test, device }, settled) {
     }
     return settled(note(verdict, `Recorded as ${verdict}: ${test} on ${device}`));
   };
-  const choices = Object.entries({ passed: "Passed", failed: "Failed", skipped: "Skip" });
+  const choices = Object.entries(only_skip ? { skipped: "Skip" } : { passed: "Passed", failed: "Failed", skipped: "Skip" });
   return form(answer,
     field("Comment (optional)", h("textarea", { name: "comment", rows: 2 })),
     field("Photo (optional)", picker),

@@ -11,23 +11,31 @@ use super::extract::{JsonBody, Path};
 use super::{Result, State};
 use crate::store::{CreateToken, RevokeToken};
 
+impl super::Addresses {
+    /// The relay's own address means nothing outside a container, so the host comes from the operator or the request.
+    fn host(&self, headers: &HeaderMap) -> String {
+        let asked = headers.get(HOST).and_then(|host| host.to_str().ok()).map(|host| format!("http://{host}"));
+        let known = self.public_url.clone().or(asked).and_then(|url| Url::parse(&url).ok());
+        known.as_ref().and_then(Url::host_str).unwrap_or("localhost").into()
+    }
+
+    pub(super) fn web_url(&self, headers: &HeaderMap) -> Option<String> {
+        self.web
+            .map(|web| self.public_web_url.clone().unwrap_or_else(|| web.url_beside(self.main, &self.host(headers))))
+    }
+}
+
 /// Says whose token this is, and at which addresses devices reach the relay.
 #[utoipa::path(get, path = "/api/v1/identity", responses((status = 200, body = Identity)))]
 pub(super) async fn show_identity(Viewer(caller): Viewer, app: State, headers: HeaderMap) -> Json<Identity> {
     let addresses = &app.addresses;
-    // The relay's own address means nothing outside a container, so the host comes from the operator or the request.
-    let asked = headers.get(HOST).and_then(|host| host.to_str().ok()).map(|host| format!("http://{host}"));
-    let known = addresses.public_url.clone().or(asked).and_then(|url| Url::parse(&url).ok());
-    let host = known.as_ref().and_then(Url::host_str).unwrap_or("localhost");
     Json(Identity {
         name: caller.name,
         role: caller.role,
         relay_version: env!("CARGO_PKG_VERSION").into(),
         pin: addresses.pin,
-        public_url: addresses.public_url.clone().unwrap_or_else(|| addresses.main.url(host)),
-        web_url: addresses
-            .web
-            .map(|web| addresses.public_web_url.clone().unwrap_or_else(|| web.url_beside(addresses.main, host))),
+        public_url: addresses.public_url.clone().unwrap_or_else(|| addresses.main.url(&addresses.host(&headers))),
+        web_url: addresses.web_url(&headers),
     })
 }
 

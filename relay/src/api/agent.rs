@@ -48,7 +48,7 @@ pub(super) async fn poll_for_job(mut agent: Agent, app: State, Query(wait): Quer
     let mut subscription = app.store.shared.wakeups.subscribe(Topic::Device(device));
     let mut worth_claiming = app.store.may_have_work(device, session).await?;
     loop {
-        if worth_claiming && let Some(job) = app.store.write(Claim { device, session }).await? {
+        if worth_claiming && let Some(job) = app.store.write(Claim { device, session: Some(session) }).await? {
             return Ok(Json(Some(job)));
         }
         agent.visit.is_waiting = true;

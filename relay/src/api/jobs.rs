@@ -9,7 +9,7 @@ use super::auth::{Agent, Participant};
 use super::extract::{JsonBody, LimitedBody, Path, Query};
 use super::{Result, State, wait_deadline};
 use crate::listener::Transport;
-use crate::store::{GrantTasks, Intake, NumberedEvents, SendMail, Sender};
+use crate::store::{Executor, GrantTasks, Intake, NumberedEvents, SendMail, Sender};
 use crate::wakeups::Topic;
 
 /// Stores a batch of events, and answers once it is durable.
@@ -32,7 +32,8 @@ pub(super) async fn grant_tasks(
     app: State,
     Path((job, number)): Path<(Uuid, u32)>,
 ) -> Result<Json<Grant>> {
-    Ok(Json(app.store.write(GrantTasks { job, device: agent.device, session: agent.session, number }).await?))
+    let executor = Executor::Agent { device: agent.device, session: agent.session };
+    Ok(Json(app.store.write(GrantTasks { job, executor, number }).await?))
 }
 
 /// Gives a trusted device the run's secret properties.

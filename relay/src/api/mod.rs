@@ -15,6 +15,7 @@ mod pairing;
 mod prompts;
 mod runs;
 mod servers;
+mod updates;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,6 +37,7 @@ use utoipa_axum::routes;
 
 pub(crate) use auth::Callers;
 use error::ApiError;
+pub(crate) use servers::BundleOnRelay;
 
 use crate::blobs::Blobs;
 use crate::bundle_files::BundleFiles;
@@ -56,6 +58,7 @@ pub(crate) struct App {
     pub blobs: Blobs,
     pub vault: Vault,
     pub servers: servers::RunningServers,
+    pub emulator: crate::emulator::Emulator,
     pub bundle_files: BundleFiles,
     /// New pairing codes and failed enrolments, by address.
     pub join_attempts: RateLimit,
@@ -123,6 +126,7 @@ api_routes! {
     "/api/v1/devices": get devices::list_devices;
     "/api/v1/devices/{name}": patch devices::change_device, delete devices::remove_device;
     "/api/v1/devices/{name}/reservation": put devices::reserve_device, delete devices::release_device;
+    "/api/v1/devices/{name}/update-client": put updates::set_update_client;
     "/api/v1/bundles/{digest}": put files::upload_bundle, get files::download_bundle;
     "/api/v1/bundles/{digest}/manifest": get files::show_manifest;
     "/api/v1/artifacts/{digest}": get files::download_artifact;

@@ -25,7 +25,20 @@ pub(super) async fn list_prompts(_: Viewer, app: State) -> Result<Json<Vec<Promp
 #[utoipa::path(get, path = "/api/v1/prompts/{id}/instructions", params(("id" = u64, Path)),
     responses((status = 200, body = Instructions)))]
 pub(super) async fn show_instructions(_: Viewer, app: State, Path(id): Path<u64>) -> Result<Json<Instructions>> {
-    let (bundle, page) = app.store.instructions_of(id).await?;
+    let (bundle, question) = app.store.instructions_of(id).await?;
+    let mut shown = match question.page {
+        Some(page) => read_page(&app, bundle, page).await?,
+        None if question.link.is_some() => Instructions { html: String::new(), text: String::new() },
+        None => return Err(NotFound.because(format!("prompt {id} has no instructions")).into()),
+    };
+    if let Some(code) = question.link.and_then(|link| qrcode::QrCode::new(link).ok()) {
+        let picture = code.render::<qrcode::render::svg::Color>().min_dimensions(200, 200).build();
+        shown.html.insert_str(0, &picture[picture.find("<svg").unwrap_or(0)..]);
+    }
+    Ok(Json(shown))
+}
+
+async fn read_page(app: &App, bundle: Digest, page: String) -> Result<Instructions> {
     let html = app.bundle_files.read(&app.blobs, bundle, page.trim_start_matches("./"), MOST_BYTES).await?;
     let html = html.ok_or_else(|| NotFound.because(format!("the pack has no file {page} of up to 16 MiB")))?;
     let (mut files, mut budget, html) = (HashMap::new(), MOST_BYTES, String::from_utf8_lossy(&html));
@@ -36,7 +49,7 @@ pub(super) async fn show_instructions(_: Viewer, app: State, Path(id): Path<u64>
             files.insert(path, bytes);
         }
     }
-    Ok(Json(instructions::render(&page, &html, &files).map_err(unreadable)?))
+    Ok(instructions::render(&page, &html, &files).map_err(unreadable)?)
 }
 
 /// Answers a prompt. The first answer wins; a later one is a conflict.

@@ -16,10 +16,15 @@ use crate::wakeups::Topic;
 pub(super) async fn start_run(
     Tester(caller): Tester,
     app: State,
+    headers: axum::http::HeaderMap,
     JsonBody(request): JsonBody<NewRun>,
 ) -> Result<Json<Run>> {
     let sealed_secrets = (!request.secrets.is_empty()).then(|| app.vault.seal(&request.secrets)).transpose()?;
-    Ok(Json(app.store.write(StartRun { request, owner: caller.name, sealed_secrets }).await?))
+    Ok(Json(
+        app.store
+            .write(StartRun { request, owner: caller.name, sealed_secrets, web_url: app.addresses.web_url(&headers) })
+            .await?,
+    ))
 }
 
 /// Opens a run for an offline device's results, which then go to the job's events.

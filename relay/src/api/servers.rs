@@ -54,7 +54,8 @@ pub(super) async fn start_servers(
             advertised_host: advertised_host(addresses, &headers),
             ports: addresses.server_ports.clone(),
         };
-        let started = ServerSet::start(&manifest.servers, &site, Arc::new(Bundle { app: app.0.clone(), bundle })).await;
+        let started =
+            ServerSet::start(&manifest.servers, &site, Arc::new(BundleOnRelay { app: app.0.clone(), bundle })).await;
         Ok::<_, super::ApiError>(started.map_err(|error| Conflict.because(error.to_string()))?)
     };
     let about = cell.get_or_try_init(start).await?.about.clone();
@@ -90,7 +91,14 @@ pub(super) async fn control_servers(
 
 /// The name by which the device has just reached the relay is one that it can reach.
 fn advertised_host(addresses: &super::Addresses, headers: &HeaderMap) -> String {
+    // With its listeners on two addresses, the relay's servers are on only one of them.
+    let is_split = addresses.web.is_some_and(|web| web.address.ip() != addresses.main.address.ip());
     let asked = || {
+        match addresses.server_ip {
+            ip if !is_split || ip.is_unspecified() => {}
+            std::net::IpAddr::V4(ip) => return Some(ip.to_string()),
+            std::net::IpAddr::V6(ip) => return Some(format!("[{ip}]")),
+        }
         Some(
             headers
                 .get(axum::http::header::HOST)?
@@ -121,18 +129,18 @@ async fn stop_with_job(app: Arc<App>, job: Uuid, cell: Arc<OnceCell<ServerSet>>)
     app.servers.0.lock().remove(&job);
 }
 
-struct Bundle {
-    app: Arc<App>,
-    bundle: Digest,
+pub(crate) struct BundleOnRelay {
+    pub app: Arc<App>,
+    pub bundle: Digest,
 }
 
-impl Bundle {
+impl BundleOnRelay {
     async fn locate(&self, path: &str) -> io::Result<Option<Range<u64>>> {
         self.app.bundle_files.locate(&self.app.blobs, self.bundle, path).await
     }
 }
 
-impl Files for Bundle {
+impl Files for BundleOnRelay {
     fn size<'a>(&'a self, path: &'a str) -> BoxFuture<'a, io::Result<Option<u64>>> {
         async move { Ok(self.locate(path).await?.map(|span| span.end - span.start)) }.boxed()
     }

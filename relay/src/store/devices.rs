@@ -38,6 +38,7 @@ pub(super) struct DeviceRow {
     /// Why a browser takes no job until its next session.
     pub absence: Option<DeviceState>,
     pub temporary_for: Option<String>,
+    pub update_protocol: Option<OtaProtocol>,
 }
 
 impl Sql {
@@ -45,7 +46,7 @@ impl Sql {
         let query = format!(
             "SELECT d.id, d.kind, d.profile, d.tag_edits, d.trusted, d.confidential, d.session, d.previous_session, \
              d.quarantine, d.warning, d.reserved_by, d.reserved_until, d.last_seen, j.id, j.run_id, d.absence, \
-             d.temporary_for, a.role \
+             d.temporary_for, a.role, d.update_protocol \
              FROM devices d LEFT JOIN allocations a ON a.device_id = d.id LEFT JOIN jobs j ON j.id = a.job_id \
              WHERE {condition} ORDER BY d.name"
         );
@@ -57,7 +58,10 @@ impl Sql {
             let mut profile: Profile = from_json(&row.get::<String>(2)?)?;
             profile.tags.retain(|tag| !tag_edits.contains_key(tag));
             profile.tags.extend(tag_edits.iter().filter(|(_, added)| **added).map(|(tag, _)| tag.clone()));
+            let update_protocol: Option<OtaProtocol> = row.parsed(18)?;
+            profile.facts.extend(update_protocol.map(|protocol| ("ota".into(), protocol.as_str().into())));
             Ok(DeviceRow {
+                update_protocol,
                 id,
                 kind: parse(&row.get::<String>(1)?)?,
                 profile,
@@ -111,21 +115,30 @@ impl DeviceRow {
 
     /// The job that holds it as a partner.
     pub fn partner_job(&self) -> Option<Uuid> {
-        self.job.filter(|_| self.role.as_deref() != Some(DEVICE_ROLE)).map(|(job, _)| job)
+        self.job.filter(|_| !matches!(self.role.as_deref(), Some(DEVICE_ROLE | UPDATED_ROLE))).map(|(job, _)| job)
+    }
+
+    /// The job that its own agent executes.
+    fn own_job(&self) -> Option<Uuid> {
+        self.job.filter(|_| self.role.as_deref() == Some(DEVICE_ROLE)).map(|(job, _)| job)
+    }
+
+    /// Whether it can be given work now. One with no agent is found out only by trying.
+    pub fn is_reachable(&self) -> bool {
+        self.sighting.online || self.kind == DeviceKind::Agentless
     }
 
     /// Its state, and why it is not idle.
     pub fn state(&self) -> (DeviceState, Option<String>) {
         let (state, reason) = match (&self.job, &self.quarantine, &self.reservation) {
-            (Some((_, run)), ..) if self.sighting.online => (DeviceState::Busy, format!("busy with run {run}")),
+            (Some((_, run)), ..) if self.is_reachable() => (DeviceState::Busy, format!("busy with run {run}")),
             (Some((_, run)), ..) => (DeviceState::Offline, format!("silent in the middle of run {run}")),
             (_, Some(reason), _) => (DeviceState::Quarantined, format!("quarantined: {reason}")),
             _ if self.absence == Some(DeviceState::Asleep) => {
                 (DeviceState::Asleep, "asleep: its page is hidden".into())
             }
             _ if self.absence.is_some() => (DeviceState::NeedsRelaunch, "frozen: relaunch its browser".into()),
-            _ if self.kind == DeviceKind::Agentless => return (DeviceState::Idle, None),
-            _ if !self.sighting.online => (DeviceState::Offline, "offline".into()),
+            _ if !self.is_reachable() => (DeviceState::Offline, "offline".into()),
             (.., Some((owner, until))) => {
                 (DeviceState::Reserved, format!("reserved by {owner} until {:.0}", timestamp(*until)))
             }
@@ -207,7 +220,7 @@ impl Operation for Greet {
         tx.wake(Topic::Device(device.id));
         if let Some(job) = device.partner_job() {
             LosePartner { job, device: device.id, reason: format!("{} restarted", device.name()) }.apply(tx).await?;
-        } else if let Some((held, _)) = device.job.filter(|(held, _)| Some(*held) != *job) {
+        } else if let Some(held) = device.own_job().filter(|held| Some(*held) != *job) {
             let job = OpenJob::load(tx, held).await?;
             if job.accepted {
                 let reason = match device.kind {
@@ -237,7 +250,7 @@ impl Operation for FallAsleep {
                 .apply(tx)
                 .await;
         }
-        let Some((job, _)) = device.job else { return Ok(()) };
+        let Some(job) = device.own_job() else { return Ok(()) };
         let mut job = OpenJob::load(tx, job).await?;
         // Its timers no longer keep time, so the unit that it is in cannot be judged. That is no fault of the device.
         job.abandon(tx, Status::NotRun, &format!("the page on {} was hidden", device.name())).await?;

@@ -80,14 +80,22 @@ impl Store {
 
 pub(crate) struct Claim {
     pub device: i64,
-    pub session: Uuid,
+    /// `None` when the relay asks for a device that has no agent.
+    pub session: Option<Uuid>,
 }
 
 impl Operation for Claim {
     type Output = Option<Job>;
 
     async fn apply(&self, tx: &mut Tx) -> Result<Option<Job>> {
-        let device = tx.device_in_session(self.device, self.session).await?;
+        let device = match self.session {
+            Some(session) => tx.device_in_session(self.device, session).await?,
+            None => tx.device(self.device).await?,
+        };
+        let runs_steps = |context: &RunContext| {
+            device.profile.executes.contains(Profile::STEPS)
+                && context.manifest.ota_tests().any(|test| !test.steps.is_empty())
+        };
         let lease = tx.shared.policy.lease;
         let offer = |id, run, context: &RunContext, role: &str, roles, agenda: Agenda| Job {
             id,
@@ -108,11 +116,15 @@ impl Operation for Claim {
                 // Nothing of a job runs before it is accepted, so until then an offer that got lost can be made again.
                 DEVICE_ROLE if job.accepted => None,
                 DEVICE_ROLE => Some(offer(id, run, &job.journal.context, DEVICE_ROLE, roles, job.progress.agenda)),
+                UPDATED_ROLE if !runs_steps(&job.journal.context) => None,
                 role => Some(offer(id, run, &job.journal.context, role, roles, Agenda::default())),
             });
         }
         for run in tx.waiting_runs(&device).await? {
             let mut journal = Journal::open(tx, run).await?;
+            if journal.context.manifest.update_protocol().is_some() && tx.awaits_canary(run).await? {
+                continue;
+            }
             // All of a job's devices are taken in this one transaction or none is, so no two jobs wait for each other.
             let Ok(partners) = tx.find_partners(&journal.context.plan, device.id).await? else { continue };
             let agenda = take_work(tx, &mut journal, device.id, &device.profile).await?;
@@ -123,17 +135,24 @@ impl Operation for Claim {
             }
             let (id, mut roles) = (Uuid::now_v7(), BTreeMap::new());
             OpenJob::create(tx, id, &mut journal, Some(device.id), &device.profile, agenda.clone()).await?;
-            for (role, member, name) in
-                partners.into_iter().chain([(DEVICE_ROLE.into(), device.id, device.name().into())])
+            let is_emulated = journal.context.plan.web_url.is_some();
+            let own_role = if is_emulated { UPDATED_ROLE } else { DEVICE_ROLE };
+            for (role, member, name) in partners.into_iter().chain([(own_role.into(), device.id, device.name().into())])
             {
                 let statement = "INSERT INTO allocations (device_id, job_id, role) VALUES ($1, $2, $3)";
                 tx.execute(statement, args![member, id.to_string(), &role]).await?;
                 tx.wake(Topic::Device(member));
                 roles.insert(role, name);
             }
-            let job = offer(id, run, &journal.context, DEVICE_ROLE, roles, agenda);
+            let job = if is_emulated {
+                tx.wake(Topic::Emulator);
+                runs_steps(&journal.context)
+                    .then(|| offer(id, run, &journal.context, own_role, roles, Agenda::default()))
+            } else {
+                Some(offer(id, run, &journal.context, own_role, roles, agenda))
+            };
             journal.save(tx).await?;
-            return Ok(Some(job));
+            return Ok(job);
         }
         Ok(None)
     }
@@ -173,8 +192,7 @@ pub(super) async fn skip_impossible(
 /// Extends a job with its run's next shard or retry.
 pub(crate) struct GrantTasks {
     pub job: Uuid,
-    pub device: i64,
-    pub session: Uuid,
+    pub executor: Executor,
     pub number: u32,
 }
 
@@ -182,13 +200,10 @@ impl Operation for GrantTasks {
     type Output = Grant;
 
     async fn apply(&self, tx: &mut Tx) -> Result<Grant> {
-        let executor = Executor::Agent { device: self.device, session: self.session };
-        let mut job = OpenJob::load_for(tx, self.job, executor).await?;
-        if job.closed {
-            return Ok(Grant::default());
-        }
+        let mut job = OpenJob::load_for(tx, self.job, self.executor).await?;
+        let Some(device) = job.executor.filter(|_| !job.closed) else { return Ok(Grant::default()) };
         if self.number == job.progress.grants + 1 {
-            let tasks = take_work(tx, &mut job.journal, self.device, &job.device).await?.into_tasks();
+            let tasks = take_work(tx, &mut job.journal, device, &job.device).await?.into_tasks();
             job.progress.agenda.extend(tasks.iter().cloned());
             job.progress.last_grant = tasks;
             job.progress.grants += 1;

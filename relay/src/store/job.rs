@@ -28,6 +28,8 @@ pub(crate) enum Executor {
     },
     /// A tester who hands in an offline device's results.
     Importer,
+    /// The relay itself, in an OTA job.
+    Emulator,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -87,6 +89,7 @@ pub(super) struct OpenJob {
     pub device: Profile,
     pub executor: Option<i64>,
     executor_session: Option<String>,
+    is_emulated: bool,
     /// Its executor keeps no spool, and runs no unit before the relay knows of its start.
     pub is_browser: bool,
     /// Its loss does not count towards a quarantine.
@@ -164,21 +167,25 @@ impl OpenJob {
     ) -> Result<()> {
         let deadline = tx.now + between_units(&journal.context.manifest);
         let progress = to_json(&Progress { agenda, ..Progress::default() });
-        let statement =
-            "INSERT INTO jobs (id, run_id, executor, deadline, device, progress) VALUES ($1, $2, $3, $4, $5, $6)";
-        tx.execute(statement, args![id.to_string(), journal.id.0, executor, deadline, to_json(device), progress])
-            .await?;
+        let emulation = journal.context.plan.web_url.is_some().then_some("begun");
+        let statement = "INSERT INTO jobs (id, run_id, executor, deadline, device, progress, emulation) \
+                         VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        tx.execute(
+            statement,
+            args![id.to_string(), journal.id.0, executor, deadline, to_json(device), progress, emulation],
+        )
+        .await?;
         journal.push(&Entry::Claimed { device: device.name.clone(), job: id });
         Ok(())
     }
 
     pub async fn load(tx: &mut Tx, id: Uuid) -> Result<Self> {
         let query = "SELECT j.run_id, j.executor, d.session, d.kind, j.accepted, j.closed, j.received, j.deadline, \
-                     j.silent_until, j.device, j.progress \
+                     j.silent_until, j.device, j.progress, j.emulation \
                      FROM jobs j LEFT JOIN devices d ON d.id = j.executor WHERE j.id = $1";
         let Some(row) = tx.optional::<Columns>(query, args![id.to_string()]).await? else { return no_such_job(id) };
         let journal = Journal::open(tx, RunId(row.get(0)?)).await?;
-        let device = from_json(&row.get::<String>(9)?)?;
+        let (device, is_emulated) = (from_json(&row.get::<String>(9)?)?, row.get::<Option<String>>(11)?.is_some());
         Ok(Self {
             id,
             subject: journal.subject(&device),
@@ -186,7 +193,8 @@ impl OpenJob {
             device,
             executor: row.get(1)?,
             executor_session: row.get(2)?,
-            is_browser: row.parsed(3)? == Some(DeviceKind::Browser),
+            is_emulated,
+            is_browser: row.parsed(3)? == Some(DeviceKind::Browser) && !is_emulated,
             is_blameless: false,
             accepted: row.get::<i64>(4)? != 0,
             closed: row.get::<Option<i64>>(5)?.is_some(),
@@ -200,7 +208,11 @@ impl OpenJob {
 
     pub async fn load_for(tx: &mut Tx, id: Uuid, claimed: Executor) -> Result<Self> {
         let job = Self::load(tx, id).await?;
-        authorize(id, job.executor, job.executor_session.as_deref(), claimed).map(|()| job)
+        match (claimed, job.is_emulated) {
+            (Executor::Emulator, true) => Ok(job),
+            (_, true) => refuse(Forbidden, format!("only the relay reports on job {id}")),
+            _ => authorize(id, job.executor, job.executor_session.as_deref(), claimed).map(|()| job),
+        }
     }
 
     pub fn announce(&mut self, cases: &[String]) {
@@ -405,8 +417,11 @@ impl OpenJob {
         }
         queue::leave_undone(tx, &mut self.journal, &self.subject, unstarted, reason).await?;
         tx.execute("DELETE FROM allocations WHERE job_id = $1", args![self.id.to_string()]).await?;
-        if !self.journal.context.plan.casting.is_empty() {
-            // Any device that has work waiting may have been waiting for these partners.
+        if self.is_emulated {
+            tx.wake(Topic::Emulator);
+        }
+        if self.is_emulated || !self.journal.context.plan.casting.is_empty() {
+            // Any device that has work waiting may have been waiting for these partners, or for this canary.
             let waiting: Vec<(i64,)> = tx.all("SELECT DISTINCT device_id FROM candidates", args![]).await?;
             waiting.into_iter().for_each(|(device,)| tx.wake(Topic::Device(device)));
         }

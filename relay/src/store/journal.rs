@@ -27,6 +27,8 @@ pub(super) struct Plan {
     pub first_attempt: u32,
     pub casting: super::partners::Casting,
     pub owner: String,
+    /// For an OTA run: the device-web listener, as whoever started it reaches it.
+    pub web_url: Option<String>,
 }
 
 /// The parts of a run that never change.

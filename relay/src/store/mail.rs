@@ -40,10 +40,22 @@ impl Store {
         let Some(role) = sql.role_in(job, device, session).await? else {
             return Ok(Mailbox { mail: Vec::new(), closed: true });
         };
+        sql.mailbox(job, &role, after).await
+    }
+
+    /// What the executor of an OTA job is sent.
+    pub async fn emulator_mail(&self, job: Uuid, after: u64) -> Result<Mailbox> {
+        let closed = !self.is_open(job).await?;
+        Ok(Mailbox { closed, ..self.read().await?.mailbox(job, DEVICE_ROLE, after).await? })
+    }
+}
+
+impl Sql {
+    async fn mailbox(&mut self, job: Uuid, role: &str, after: u64) -> Result<Mailbox> {
         let query = "SELECT number, sender, topic, body FROM mail WHERE job_id = $1 AND number > $2 AND recipient = $3 \
                      ORDER BY number LIMIT $4";
         let rows: Vec<(i64, String, String, String)> =
-            sql.all(query, args![job.to_string(), after as i64, role, PAGE_ROWS]).await?;
+            self.all(query, args![job.to_string(), after as i64, role, PAGE_ROWS]).await?;
         let mail = |(number, from, topic, body): (i64, _, _, String)| {
             Ok(Mail { number: number as u64, from, topic, body: from_json(&body)? })
         };
@@ -58,6 +70,7 @@ pub(crate) enum Sender {
     },
     /// An operator, by the name of the token.
     Token(String),
+    Relay,
 }
 
 pub(crate) struct SendMail {
@@ -76,6 +89,7 @@ impl Operation for SendMail {
                 Some(role) => role,
                 None => return refuse(Conflict, format!("job {job} no longer holds this device")),
             },
+            Sender::Relay => "relay".into(),
             Sender::Token(token) => format!("token:{token}"),
         };
         if [Mail::CANCEL, Mail::ANSWER, Mail::LOST].contains(&&*mail.topic) {
@@ -87,7 +101,7 @@ impl Operation for SendMail {
         if roles.is_empty() {
             return refuse(Conflict, format!("job {job} is not open"));
         }
-        if !roles.iter().any(|(role,)| *role == mail.to) {
+        if mail.to != DEVICE_ROLE && !roles.iter().any(|(role,)| *role == mail.to) {
             let lost = OpenJob::load(tx, *job).await?.progress.lost_roles.remove(&mail.to);
             return refuse(NotFound, lost.unwrap_or_else(|| format!("job {job} has no role `{}`", mail.to)));
         }

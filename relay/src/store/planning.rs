@@ -13,7 +13,7 @@ use super::job::OpenJob;
 use super::journal::{Journal, Plan, RunContext};
 use super::sql::{args, to_json};
 use super::writer::Tx;
-use super::{AddBundle, Operation, Result, partners, queue, refuse, rerun};
+use super::{AddBundle, Operation, Result, emulation, partners, queue, refuse, rerun};
 use crate::wakeups::Topic;
 
 const DEFAULT_WAIT: Millis = Millis::seconds(3600);
@@ -25,6 +25,8 @@ pub(crate) struct StartRun {
     pub request: NewRun,
     pub owner: String,
     pub sealed_secrets: Option<Vec<u8>>,
+    /// The device-web listener, as the caller reaches it.
+    pub web_url: Option<String>,
 }
 
 /// Queue entries, and the devices that may take them, by audience.
@@ -50,6 +52,10 @@ impl Operation for StartRun {
         let secrets = manifest.check_secrets(&self.request.secrets, &options.properties);
         secrets.or_else(|message| refuse(Invalid, message))?;
 
+        let is_ota = manifest.pack_type == PackType::Ota;
+        let handset =
+            if is_ota { emulation::admit(tx, &manifest, options, self.web_url.as_deref()).await? } else { None };
+
         let scopes = options.filter.select(&manifest.units);
         let everyone = tx.devices_where("1 = 1", args![]).await?;
         // A temporary browser serves only the command that started it, which names it.
@@ -61,7 +67,7 @@ impl Operation for StartRun {
             };
             everyone.iter().filter(is_usable).collect()
         };
-        let known = among(&self.request.among);
+        let known = among(if handset.is_some() { &None } else { &self.request.among });
         let leftovers = match rerun_of {
             Some(parent) => Some(rerun::Leftovers::of(tx, *parent, &self.request, &manifest, &scopes).await?),
             None => None,
@@ -69,8 +75,12 @@ impl Operation for StartRun {
         let kinds: BTreeSet<_> = scopes.iter().map(|(index, _)| manifest.units[*index as usize].kind()).collect();
         let (devices, left_out) = match leftovers.as_ref().filter(|_| options.spread == Spread::Every) {
             Some(leftovers) => (leftovers.devices(&known)?, Vec::new()),
-            None => select_devices(&known, options, &kinds)?,
+            None if let Some(name) = &handset => {
+                (known.iter().copied().filter(|device| device.name() == name).collect(), Vec::new())
+            }
+            None => select_devices(&known, options, &kinds, is_ota)?,
         };
+        emulation::check_clients(&manifest, &devices)?;
         if let Some(device) = devices.iter().find(|device| !manifest.secrets.is_empty() && !device.trusted) {
             let name = device.name();
             let remedy = format!("have an admin run `harness devices trust {name}`, or leave it out with --device");
@@ -90,6 +100,7 @@ impl Operation for StartRun {
             rerun_of: *rerun_of,
             first_attempt: leftovers.as_ref().map_or(1, |leftovers| leftovers.attempt),
             casting,
+            web_url: self.web_url.clone().filter(|_| is_ota),
             owner: self.owner.clone(),
         };
         let context = RunContext { bundle: *bundle, manifest, options: options.clone(), plan };
@@ -108,6 +119,9 @@ impl Operation for StartRun {
                 queue::dismiss(tx, &mut journal, device.id, &subject, &reason).await?;
             }
             tx.wake(Topic::Device(device.id));
+        }
+        if is_ota {
+            tx.wake(Topic::Emulator);
         }
         journal.settle(tx).await?;
         tx.run(id).await
@@ -137,18 +151,20 @@ fn select_devices<'a>(
     known: &[&'a DeviceRow],
     options: &RunOptions,
     kinds: &BTreeSet<&str>,
+    is_ota: bool,
 ) -> Result<(Vec<&'a DeviceRow>, Vec<String>)> {
     let is_wanted = |device: &&DeviceRow| match &options.selector {
+        Some(selector) if is_ota => device.kind != DeviceKind::Partner && selector.matches(&device.profile),
         Some(selector) => {
             matches!(device.kind, DeviceKind::Agent | DeviceKind::Browser) && selector.matches(&device.profile)
         }
         None => {
             matches!(device.kind, DeviceKind::Agent | DeviceKind::Browser)
-                && kinds.iter().all(|kind| device.profile.executes.contains(*kind))
+                && (device.temporary_for.is_some() || kinds.iter().all(|kind| device.profile.executes.contains(*kind)))
         }
     };
     let is_absent = |device: &&DeviceRow| {
-        options.online && (!device.sighting.online || device.quarantine.is_some() || device.absence.is_some())
+        options.online && (!device.is_reachable() || device.quarantine.is_some() || device.absence.is_some())
     };
     let (absent, chosen): (Vec<_>, Vec<_>) = known.iter().copied().filter(is_wanted).partition(is_absent);
     if !chosen.is_empty() {
@@ -303,6 +319,7 @@ impl Operation for StartImport {
             rerun_of: None,
             first_attempt: 1,
             casting: Default::default(),
+            web_url: None,
             owner: self.owner.clone(),
         };
         let mut journal =

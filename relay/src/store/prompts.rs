@@ -26,21 +26,19 @@ impl Store {
         Ok(prompts)
     }
 
-    /// The bundle and the file that hold a prompt's instructions.
-    pub async fn instructions_of(&self, id: u64) -> Result<(Digest, String)> {
+    /// A prompt's question, and the bundle that holds its instructions.
+    pub async fn instructions_of(&self, id: u64) -> Result<(Digest, Question)> {
         let query = "SELECT r.bundle, p.question FROM prompts p JOIN runs r ON r.id = p.run_id WHERE p.id = $1";
         let row = self.read().await?.optional::<(String, String)>(query, args![id as i64]).await?;
         let Some((bundle, question)) = row else { return no_such_prompt(id) };
-        match from_json::<Question>(&question)?.page {
-            Some(page) => Ok((parse(&bundle)?, page)),
-            None => refuse(NotFound, format!("prompt {id} has no instructions")),
-        }
+        Ok((parse(&bundle)?, from_json(&question)?))
     }
 }
 
 fn prompt(id: i64, run: RunId, device: String, test: String, question: Question, expires: i64) -> Prompt {
-    let (text, has_instructions) = (question.text, question.page.is_some());
-    Prompt { id: id as u64, run, device, test, text, has_instructions, expires: timestamp(expires) }
+    let Question { text, page, link, only_skip, .. } = question;
+    let has_instructions = page.is_some() || link.is_some();
+    Prompt { id: id as u64, run, device, test, text, has_instructions, link, only_skip, expires: timestamp(expires) }
 }
 
 impl OpenJob {
@@ -51,7 +49,8 @@ impl OpenJob {
         let case = question.case.clone().map(|case| limits::clip(case, limits::NAME_BYTES));
         let test = self.journal.context.unit(current.task.unit)?.test_name(case.as_deref());
         let text = question.text.clone().map(|text| limits::clip(text, limits::MESSAGE_BYTES));
-        let question = Question { text, ..question.clone() };
+        let link = question.link.clone().filter(|link| link.len() <= limits::NAME_BYTES);
+        let question = Question { text, link, ..question.clone() };
         let (run, device, expires) = (self.journal.id, self.subject.name.clone(), current.times_out);
         let statement = "INSERT INTO prompts (run_id, job_id, device, test, question, expires) \
                          VALUES ($1, $2, $3, $4, $5, $6) RETURNING id";
@@ -87,8 +86,9 @@ impl Operation for AnswerPrompt {
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         let Self { id, verdict, by, .. } = self;
         let query = "SELECT job_id, test, question, is_open, answer_key, answer FROM prompts WHERE id = $1";
-        let row: Option<(String, String, String, i64, Option<String>, Option<String>)> =
-            tx.optional(query, args![*id as i64]).await?;
+        let row = tx
+            .optional::<(String, String, String, i64, Option<String>, Option<String>)>(query, args![*id as i64])
+            .await?;
         let (job, test, question) = match row {
             None => return no_such_prompt(*id),
             Some((.., Some(key), _)) if key == self.key.to_string() => return Ok(()),
@@ -98,6 +98,12 @@ impl Operation for AnswerPrompt {
             Some((.., 0, _, _)) => return refuse(Conflict, format!("prompt {id} is over: its test has ended")),
             Some((job, test, question, ..)) => (parse(&job)?, test, from_json::<Question>(&question)?),
         };
+        if question.only_skip && *verdict != Judgement::Skipped {
+            return refuse(
+                ProblemCode::Invalid,
+                format!("the device's reports decide {test}; prompt {id} can only be skipped"),
+            );
+        }
         let comment = self.comment.as_deref().map(str::trim).filter(|comment| !comment.is_empty());
         let comment = comment.map(|comment| limits::clip(comment.into(), limits::MESSAGE_BYTES / 2));
         let said = comment.as_ref().map_or(String::new(), |comment| format!(": {comment}"));

@@ -75,7 +75,7 @@ impl Sweeper {
     async fn expire_jobs(&self, now: i64) -> Result<()> {
         let query = "SELECT j.id, j.executor, d.name, d.kind, d.last_seen, j.received, j.deadline, j.silent_until, \
                      j.stop_by, CASE WHEN d.kind = 'browser' THEN j.progress END \
-                     FROM jobs j LEFT JOIN devices d ON d.id = j.executor WHERE j.closed IS NULL";
+                     FROM jobs j LEFT JOIN devices d ON d.id = j.executor WHERE j.closed IS NULL AND j.emulation IS NULL";
         let jobs: Vec<Columns> = self.store.read().await?.all(query, args![]).await?;
         let (lease, served) = (self.store.shared.policy.lease, now - self.serving_since);
         for job in jobs {

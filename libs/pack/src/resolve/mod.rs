@@ -2,6 +2,7 @@
 
 mod benchmark;
 mod network;
+mod ota;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
@@ -26,7 +27,8 @@ const INTERPRETERS: [&str; 11] =
 const MOST_DIAGNOSTICS: usize = 100;
 
 pub(crate) fn resolve(root: &Path, source: &Source) -> Result<Pack, Diagnostics> {
-    let toml: PackToml = source.toml()?;
+    // The tests' keys depend on the pack's type, so they are read in a second pass.
+    let toml: PackToml<Kind> = source.toml()?;
     let mut resolver = Resolver {
         source,
         toml: &toml,
@@ -39,7 +41,18 @@ pub(crate) fn resolve(root: &Path, source: &Source) -> Result<Pack, Diagnostics>
     let excluded: Vec<_> = toml.exclude.iter().filter_map(|pattern| resolver.glob(pattern)).collect();
     let excluded = GlobSet::new(excluded).map_err(|error| source.at(0..0, format!("`exclude`: {error}")))?;
     resolver.files = files::list(root, &excluded)?;
-    let manifest = resolver.manifest();
+    let pack_type = toml.pack_type.as_ref().map(|written| *written.get_ref()).unwrap_or_default();
+    let units = match (pack_type, toml.test.iter().find_map(|test| span(&test.ota))) {
+        (PackType::Ota, _) => resolver.ota_units(&source.toml::<PackToml<_>>()?.test),
+        (_, Some(span)) => {
+            return Err(source.at(span, r#"this belongs in a pack of its own, with type = "ota""#).into());
+        }
+        _ => {
+            let (tests, helpers) = (source.toml::<PackToml<TestToml>>()?.test, resolver.scripts(&toml.helpers));
+            tests.iter().flat_map(|test| resolver.units(test, &helpers)).collect()
+        }
+    };
+    let manifest = resolver.manifest(pack_type, units);
     match resolver.diagnostics.is_empty() {
         true => Ok(Pack { manifest, files: resolver.files }),
         false => Err(Diagnostics(resolver.diagnostics)),
@@ -54,9 +67,15 @@ pub fn check_property_name(name: &str) -> Result<(), String> {
     Ok(())
 }
 
+/// All that the first pass reads of a test.
+#[derive(serde::Deserialize)]
+struct Kind {
+    ota: Option<Spanned<serde::de::IgnoredAny>>,
+}
+
 struct Resolver<'a> {
     source: &'a Source,
-    toml: &'a PackToml,
+    toml: &'a PackToml<Kind>,
     files: Vec<PackFile>,
     diagnostics: Vec<Diagnostic>,
     syntax: LazyCell<SyntaxChecker>,
@@ -77,17 +96,12 @@ impl Resolver<'_> {
         }
     }
 
-    fn manifest(&mut self) -> Manifest {
+    fn manifest(&mut self, pack_type: PackType, units: Vec<Unit>) -> Manifest {
         let toml = self.toml;
         self.require(toml.name.span(), check_name("pack's name", toml.name.get_ref()));
         if !is_label(toml.version.get_ref()) {
             self.complain(toml.version.span(), r#"a version is a short text such as "1.0.0""#);
         }
-        if let Some(written) = toml.pack_type.as_ref().filter(|written| *written.get_ref() == PackType::Ota) {
-            self.complain(written.span(), "this version cannot run ota packs");
-        }
-        let helpers = self.scripts(&toml.helpers);
-        let units: Vec<_> = toml.test.iter().flat_map(|test| self.units(test, &helpers)).collect();
         if units.len() > limits::UNITS_PER_PACK {
             self.complain(0..0, format!("a pack can have at most {} units; split it", limits::UNITS_PER_PACK));
         }
@@ -95,7 +109,7 @@ impl Resolver<'_> {
             format: Manifest::FORMAT,
             name: toml.name.get_ref().clone(),
             version: toml.version.get_ref().clone(),
-            pack_type: toml.pack_type.as_ref().map_or(PackType::Runtime, |written| *written.get_ref()),
+            pack_type,
             properties: self.properties(),
             secrets: self.secrets(),
             arch: toml.arch.iter().map(|(arch, folder)| (arch.clone(), self.folder(folder))).collect(),
@@ -152,17 +166,25 @@ impl Resolver<'_> {
         Hook { command: self.argv(&hook.command, after_setup), timeout }
     }
 
-    fn units(&mut self, test: &TestToml, helpers: &[usize]) -> Vec<Unit> {
-        if !is_label(test.name.get_ref()) {
-            self.complain(test.name.span(), "a test's name is one line of up to 200 bytes");
+    fn test_name(&mut self, written: &Spanned<String>) -> String {
+        if !is_label(written.get_ref()) {
+            self.complain(written.span(), "a test's name is one line of up to 200 bytes");
         }
-        let severity = test.severity.as_ref().map_or(Unit::DEFAULT_SEVERITY, |written| match *written.get_ref() {
+        written.get_ref().clone()
+    }
+
+    fn severity(&mut self, written: &Option<Spanned<i64>>) -> u8 {
+        written.as_ref().map_or(Unit::DEFAULT_SEVERITY, |written| match *written.get_ref() {
             severity @ 1..=5 => severity as u8,
             _ => {
                 self.complain(written.span(), "severity goes from 1, the most severe, to 5");
                 Unit::DEFAULT_SEVERITY
             }
-        });
+        })
+    }
+
+    fn units(&mut self, test: &TestToml, helpers: &[usize]) -> Vec<Unit> {
+        let (name, severity) = (self.test_name(&test.name), self.severity(&test.severity));
         self.refuse_foreign_keys(test);
         let roles = self.roles(test);
         let actions = match (&test.script, &test.command, &test.page) {
@@ -180,7 +202,7 @@ impl Resolver<'_> {
             }
         };
         let unit = |(suffix, action): (Option<String>, Action)| Unit {
-            name: suffix.map_or_else(|| test.name.get_ref().clone(), |file| format!("{}/{file}", test.name.get_ref())),
+            name: suffix.map_or_else(|| name.clone(), |file| format!("{name}/{file}")),
             timeout: test.timeout.or(self.toml.timeout).map_or(Unit::DEFAULT_TIMEOUT, |timeout| timeout.0),
             severity,
             tags: test.tags.clone(),

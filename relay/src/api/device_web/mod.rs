@@ -34,7 +34,10 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/api/v1/jobs/{job}/mail", get(jobs::read_mail).post(jobs::send_mail))
         .route("/api/v1/jobs/{job}/servers", put(servers::start_servers).post(servers::control_servers))
         .merge(pages::routes());
-    super::complete(routes).layer(axum::middleware::from_fn(open_to_any_origin)).with_state(app)
+    super::complete(routes)
+        .layer(axum::middleware::from_fn_with_state(app.clone(), super::updates::intercept))
+        .layer(axum::middleware::from_fn(open_to_any_origin))
+        .with_state(app)
 }
 
 /// Packaged apps run from `file:`, and units in frames with no origin. Tokens travel in a header, never a cookie, so

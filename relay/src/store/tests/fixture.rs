@@ -92,11 +92,11 @@ impl Fixture {
     }
 
     pub async fn submit(&self, request: NewRun) -> Result<Run> {
-        self.store.write(StartRun { request, owner: "tester".into(), sealed_secrets: None }).await
+        self.store.write(StartRun { request, owner: "tester".into(), sealed_secrets: None, web_url: None }).await
     }
 
     pub async fn claim(&self, Agent { device, session }: Agent) -> Option<Job> {
-        self.store.write(Claim { device, session }).await.unwrap()
+        self.store.write(Claim { device, session: Some(session) }).await.unwrap()
     }
 
     pub async fn post(

@@ -102,7 +102,7 @@ async fn a_prompt_takes_one_answer(lab: Fixture) {
     let events = [unit(0, 1, "").remove(0), json!({"prompt": {"key": "k", "case": "a", "page": "ask.html"}})];
     lab.post(agent, &job, 0, &events).await.unwrap();
     let id = lab.store.prompts().await.unwrap()[0].id;
-    assert_eq!(lab.store.instructions_of(id).await.unwrap(), (job.bundle, "ask.html".into()));
+    assert_eq!(lab.store.instructions_of(id).await.unwrap().1.page.unwrap(), "ask.html");
     let photo = Some((Digest::of(b"photo"), 5, "png"));
     let answer = |key| AnswerPrompt { id, key, verdict: Judgement::Failed, comment: None, by: "tester".into(), photo };
     for (key, expected) in [(Uuid::nil(), None), (Uuid::nil(), None), (Uuid::max(), Some(Conflict))] {

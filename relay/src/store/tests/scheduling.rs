@@ -15,7 +15,11 @@ super::on_both_databases!(
 );
 
 async fn grant(lab: &Fixture, Agent { device, session }: Agent, job: &Job, number: u32) -> Vec<(u32, u32)> {
-    let grant = lab.store.write(GrantTasks { job: job.id, device, session, number }).await.unwrap();
+    let grant = lab
+        .store
+        .write(GrantTasks { job: job.id, executor: Executor::Agent { device, session }, number })
+        .await
+        .unwrap();
     grant.tasks.iter().map(|task| (task.unit, task.attempt)).collect()
 }
 

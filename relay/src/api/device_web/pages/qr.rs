@@ -10,7 +10,6 @@ use url::Url;
 
 use crate::api::extract::Path;
 use crate::api::{Result, State};
-use crate::listener::Endpoint;
 
 const LONGEST_CODE: usize = 12;
 
@@ -25,8 +24,7 @@ pub(super) async fn draw_approval_link(
     }
     let dashboard = app.addresses.public_url.clone().unwrap_or_else(|| {
         let asked = headers.get(HOST).and_then(|host| Url::parse(&format!("http://{}", host.to_str().ok()?)).ok());
-        let Endpoint { scheme, port } = app.addresses.main;
-        format!("{scheme}://{}:{port}", asked.as_ref().and_then(Url::host_str).unwrap_or("localhost"))
+        app.addresses.main.url(asked.as_ref().and_then(Url::host_str).unwrap_or("localhost"))
     });
     let picture = QrCode::new(format!("{}/#/pair/{code}", dashboard.trim_end_matches('/')))
         .map_err(|error| Invalid.because(format!("the dashboard's address fits no QR code: {error}")))?;

@@ -1,0 +1,1 @@
+//! The real SWUpdate and Mender clients.

@@ -1,0 +1,1 @@
+//! MIDP, against a small installer.

@@ -1,0 +1,5 @@
+//! OTA packs.
+
+mod clients;
+mod midp;
+mod safety;

@@ -1,0 +1,1 @@
+//! What keeps an OTA run from harming devices, or one device from speaking for another.

@@ -1,0 +1,86 @@
+//! Holds a device's reports against what the test expects.
+
+use relaylab_protocol::{OtaOffer, OtaProtocol, Status};
+
+use crate::offer::{Offer, Progress};
+
+const CLAIMS_OF_SUCCESS: [&str; 2] = ["900", "success"];
+
+/// Why a test does not pass.
+pub(crate) struct Setback {
+    pub status: Status,
+    pub message: String,
+}
+
+impl Setback {
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+}
+
+/// `None` while it is undecided.
+pub(crate) fn judge(offer: &Offer, progress: &Progress) -> Option<Result<(), Setback>> {
+    if let Err(message) = compare(offer.protocol, &offer.spec, &progress.reports)? {
+        return Some(Err(Setback::new(Status::Failed, message)));
+    }
+    let claim = progress.reports.iter().find(|report| CLAIMS_OF_SUCCESS.contains(&report.as_str()));
+    Some(match (claim, unmet_fault(offer, progress)) {
+        (Some(claim), _) if progress.sent == 0 => {
+            Err(Setback::new(Status::Failed, format!("the device reported {claim}, and never downloaded the file")))
+        }
+        (_, Some(fault)) => {
+            let message =
+                format!("the device reported as expected, but never met the fault `{fault}`, so that proves nothing");
+            Err(Setback::new(Status::Error, message))
+        }
+        _ => Ok(()),
+    })
+}
+
+fn compare(
+    protocol: OtaProtocol,
+    OtaOffer { expect, sequence, .. }: &OtaOffer,
+    reports: &[String],
+) -> Option<Result<(), String>> {
+    let is_final = |report: &&String| protocol.final_reports().contains(&report.as_str());
+    if sequence.is_empty() {
+        let report = reports.iter().find(is_final)?;
+        let wrong = format!("the device reported {report}, and {} was expected", expect.join(" or "));
+        return Some(if expect.contains(report) { Ok(()) } else { Err(wrong) });
+    }
+    let mut due = &sequence[..];
+    for report in reports {
+        match due {
+            [last] if last == report => return Some(Ok(())),
+            [next, rest @ ..] if next == report => due = rest,
+            _ if is_final(&report) => {
+                return Some(Err(format!(
+                    "the device reported {}, and {} was expected",
+                    reports.join(", "),
+                    sequence.join(", ")
+                )));
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+/// A device that fails for a reason of its own must not pass for one that has caught the test's fault.
+fn unmet_fault(offer: &Offer, progress: &Progress) -> Option<&'static str> {
+    let faults = &offer.spec.faults;
+    let is_short_of = |position: &Option<relaylab_protocol::Position>, bytes: u64| {
+        position.as_ref().and_then(|position| position.within(offer.size)).is_some_and(|at| progress.sent < at + bytes)
+    };
+    let is_not_downloaded = progress.downloads == 0;
+    let unmet = [
+        ("corrupt_at", is_short_of(&faults.corrupt_at, 1)),
+        ("cut_at", is_short_of(&faults.cut_at, 0)),
+        ("stall_at", is_short_of(&faults.stall_at, 0)),
+        ("truncate_at", faults.truncate_at.is_some() && is_not_downloaded),
+        ("wrong_hash", faults.wrong_hash && is_not_downloaded),
+        ("wrong_type", faults.wrong_type && is_not_downloaded),
+        ("error", faults.error.is_some() && progress.errors == 0),
+    ];
+    unmet.into_iter().find_map(|(fault, is_unmet)| is_unmet.then_some(fault))
+}

@@ -1,0 +1,74 @@
+//! The device's side of an OTA job: the commands that show, or change, what state it is really in.
+
+use std::path::{Component, Path};
+use std::time::{Duration, Instant};
+
+use relaylab_protocol::{CappedLog, DEVICE_ROLE, NewMail, STEP_TOPIC, StepNews, StepOrder, limits};
+use relaylab_script::Inbound;
+use uuid::Uuid;
+
+use super::{Workspace, command};
+use crate::platform::{self, Exit, Supervision};
+use crate::uplink::LONGEST_PAUSE;
+
+const LOOK_FOR_CANCEL: Duration = Duration::from_millis(50);
+
+/// Returns when the job is over. What steps have started is left running, as it may be the update client.
+pub(super) fn serve(workspace: &Workspace) {
+    let (control, shift) = (&workspace.around.control, Uuid::new_v4());
+    tell(workspace, StepNews::Ready { shift });
+    while !control.is_cancelled() {
+        let Some(Inbound::Mail(mail)) = control.inbox.take(LOOK_FOR_CANCEL) else { continue };
+        let order = serde_json::from_value::<StepOrder>(mail.body).ok().filter(|_| mail.from == "relay");
+        let Some(order) = order.filter(|order| order.shift == shift) else { continue };
+        tell(workspace, StepNews::Began { key: order.key });
+        let mut output = CappedLog::new(limits::MESSAGE_BYTES / 2);
+        let failure = run(workspace, &order, &mut output).err();
+        if !control.is_cancelled() {
+            tell(workspace, StepNews::Ended { key: order.key, failure, output: output.take().text().into() });
+        }
+    }
+}
+
+fn tell(workspace: &Workspace, news: StepNews) {
+    let Some(remote) = &workspace.around.remote else { return };
+    let mail = NewMail {
+        key: Uuid::new_v4(),
+        to: DEVICE_ROLE.into(),
+        topic: STEP_TOPIC.into(),
+        body: serde_json::json!(news),
+    };
+    if let Some(Err(error)) =
+        workspace.wait(remote.uplink.call(LONGEST_PAUSE, |client| client.send_mail(remote.job, &mail)))
+    {
+        tracing::warn!("cannot report on a step: {error}");
+    }
+}
+
+fn run(workspace: &Workspace, order: &StepOrder, output: &mut CappedLog) -> Result<(), String> {
+    let unwritable = |error| format!("cannot write to {}: {error}", workspace.root.display());
+    std::fs::create_dir_all(&workspace.root).map_err(unwritable)?;
+    let stays_inside = |name: &str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+    for (name, bytes) in order.files.iter().filter(|(name, _)| stays_inside(name)) {
+        let path = workspace.root.join(name);
+        // An earlier step may still be running it.
+        if !path.exists() {
+            path.parent().map(std::fs::create_dir_all).transpose().map_err(unwritable)?;
+            platform::write_executable(&path, &bytes.0).map_err(unwritable)?;
+        }
+    }
+    let supervision = Supervision {
+        deadline: Instant::now() + order.timeout.as_duration(),
+        cancelled: &workspace.around.control.cancelled,
+        leader: workspace.leader(),
+        separate_stderr: false,
+        spare_children: true,
+    };
+    let mut command = workspace.command(&order.argv);
+    command.envs(&order.variables);
+    match command::supervise(workspace, command, &order.argv, &supervision, &mut |_, bytes| output.push(bytes))? {
+        Exit::Code(0) => Ok(()),
+        Exit::TimedOut => Err(format!("timed out after {}", order.timeout)),
+        exit => Err(exit.to_string()),
+    }
+}
