@@ -11,8 +11,8 @@ use tokio_util::io::ReaderStream;
 use crate::job::{ActiveJob, JobError};
 use crate::spool::{self, Note};
 
-/// How long new events wait for company.
-const LINGER: Duration = Duration::from_millis(40);
+/// How long new events wait for company. Each batch costs both ends a sync, which slows short units down.
+const LINGER: Duration = Duration::from_millis(100);
 
 struct Sender<'a> {
     job: &'a ActiveJob,

@@ -12,6 +12,7 @@ mod sharding;
 mod streams;
 mod table;
 mod timing;
+mod updates;
 
 use std::process::Command;
 
@@ -32,6 +33,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("bundle", bundle::measure),
     ("network", network::measure),
     ("repeats", repeats::measure),
+    ("updates", updates::measure),
     ("memory", memory::measure),
 ];
 

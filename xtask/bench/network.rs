@@ -57,7 +57,9 @@ impl Files for NoFiles {
 
 /// Until the server has accepted a connection.
 fn server_start(settings: &Settings, kind: &str) -> Result<Duration> {
-    let specs = [serde_json::from_value(serde_json::json!({ "name": "web", "type": kind }))?];
+    let specs = [serde_json::from_value(
+        serde_json::json!({ "name": "web", "kind": kind, "certificate": "good", "faults": {} }),
+    )?];
     let site = Site { bind: Ipv4Addr::LOCALHOST.into(), advertised_host: "127.0.0.1".into(), ports: None };
     let runtime = tokio::runtime::Runtime::new()?;
     let start = || {
