@@ -33,8 +33,19 @@ pub(crate) fn judge(offer: &Offer, progress: &Progress) -> Option<Result<(), Set
                 format!("the device reported as expected, but never met the fault `{fault}`, so that proves nothing");
             Err(Setback::new(Status::Error, message))
         }
+        _ if is_blind_refusal(offer, progress) => {
+            let message = "the device reported failure, but never asked for the file, so that proves nothing";
+            Err(Setback::new(Status::Error, message))
+        }
         _ => Ok(()),
     })
+}
+
+/// Whether an update failed although nothing that the device has seen of it gave it cause.
+fn is_blind_refusal(Offer { spec, .. }: &Offer, progress: &Progress) -> bool {
+    let has_cause =
+        spec.faults.cancel.is_some() || spec.faults.wrong_size || progress.errors > 0 || !spec.attributes.is_empty();
+    progress.downloads == 0 && !has_cause && progress.reports.last().is_some_and(|report| report == "failure")
 }
 
 fn compare(
@@ -80,6 +91,7 @@ fn unmet_fault(offer: &Offer, progress: &Progress) -> Option<&'static str> {
         ("truncate_at", faults.truncate_at.is_some() && is_not_downloaded),
         ("wrong_hash", faults.wrong_hash && is_not_downloaded),
         ("wrong_type", faults.wrong_type && is_not_downloaded),
+        ("cancel", faults.cancel.is_some() && !progress.was_told_of_cancel),
         ("error", faults.error.is_some() && progress.errors == 0),
     ];
     unmet.into_iter().find_map(|(fault, is_unmet)| is_unmet.then_some(fault))

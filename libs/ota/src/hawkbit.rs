@@ -54,7 +54,9 @@ fn poll(offer: Option<&Arc<Offer>>, base: &str) -> Response {
     }
     let mut links = json!({});
     if let Some(offer) = offer {
-        let kind = if offer.is_being_cancelled() { "cancelAction" } else { "deploymentBase" };
+        let is_cancelled = offer.is_being_cancelled();
+        offer.update(|progress| progress.was_told_of_cancel |= is_cancelled);
+        let kind = if is_cancelled { "cancelAction" } else { "deploymentBase" };
         links[kind] = json!({"href": format!("{base}/{kind}/{}", action_id(offer))});
     }
     wire::json(json!({"config": {"polling": {"sleep": POLLING_SLEEP}}, "_links": links}))
@@ -96,7 +98,7 @@ fn feedback(offer: &Offer, is_on_cancel: bool, status: &Value) -> Response {
         ("closed" | "canceled", true) if !has_failed => "canceled",
         ("closed" | "rejected", true) => "cancel-rejected",
         ("closed", false) if has_failed => "failure",
-        ("closed", false) if status["result"]["finished"].is_string() => "success",
+        ("closed", false) if matches!(status["result"]["finished"].as_str(), Some("success" | "none")) => "success",
         // The lab's own words for outcomes are not executions.
         ("success" | "failure" | "cancel-rejected", _) => "",
         (execution, _) => execution,

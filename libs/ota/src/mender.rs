@@ -60,6 +60,8 @@ fn status(offer: &Offer, body: &Value) -> Response {
     let word = body["status"].as_str().unwrap_or_default();
     let is_final = offer.protocol.final_reports().contains(&word);
     let is_aborted = offer.is_being_cancelled() || !(offer.is_open() || is_final);
+    // A final report was made before the device could read the answer to it.
+    offer.update(|progress| progress.was_told_of_cancel |= is_aborted && !is_final && !progress.is_closed);
     let counted = offer.report(word, body["substate"].as_str().unwrap_or_default());
     counted.err().unwrap_or_else(|| wire::empty(if is_aborted { 409 } else { 204 }))
 }

@@ -62,6 +62,7 @@ pub(crate) struct Progress {
     pub reports: Vec<String>,
     pub cuts: u32,
     pub errors: u32,
+    pub was_told_of_cancel: bool,
     pub was_cancel_refused: bool,
     pub has_log: bool,
     /// It is no longer on offer, and reports count no more.
