@@ -17,6 +17,11 @@ pub(crate) const DELETED: &str = "deleted";
 const DELETION: &str = "912";
 
 pub(crate) async fn answer(offer: &Arc<Offer>, name: &str, origin: &str, request: &Request) -> io::Result<Response> {
+    if let Some(pair) = &offer.spec.basic_auth {
+        // The device may quote either in a report, or in a step's output.
+        offer.timeline.conceal(&BASE64_STANDARD.encode(pair));
+        offer.timeline.conceal(pair.split_once(':').unwrap_or_default().1);
+    }
     if request.method() == Method::POST {
         let is_notification = offer.protocol == OtaProtocol::Midp && [INSTALLED, DELETED].contains(&name);
         return Ok(if is_notification { notification(offer, name, request) } else { wire::empty(405) });

@@ -66,13 +66,19 @@ impl Route {
         if let Some(session) = session {
             self.protocol().and(self.credential(request)).inspect(|secret| session.timeline.conceal(secret));
         }
-        offer.iter().for_each(|offer| offer.note_heard());
+        // A client may repeat its last report just before it reboots, which does not show that it came back.
+        let is_feedback = segments.last() == Some(&"feedback");
+        offer.iter().filter(|offer| offer.is_open() || !is_feedback).for_each(|offer| offer.note_heard());
         let response = self.dispatch(&segments, origin, offer.as_ref(), request).await?;
         if let Some(session) = session {
             let shown: Vec<_> =
                 segments.iter().map(|segment| if Some(*segment) == token { "***" } else { segment }).collect();
             let range = header(request, RANGE).map_or(String::new(), |range| format!(" ({range})"));
-            let is_late = response.status() == 410 || (offer.is_none() && token.is_some());
+            let is_named = offer.as_ref().is_some_and(|offer| segments.contains(&offer.id.to_string().as_str()));
+            // Mender has one status for a deployment that is over and for one that is being taken back.
+            let is_late = response.status() == 410
+                || (response.status() == 409 && !is_named)
+                || (offer.is_none() && token.is_some());
             let note = if is_late {
                 format!(", not for the open offer: {}", String::from_utf8_lossy(request.body()))
             } else {

@@ -221,6 +221,11 @@ impl Resolver<'_> {
                 !offer.bare,
                 "a bare JAR has no address to report to; a tester judges it",
             ),
+            (
+                span(&written.sequence),
+                offer.sequence.windows(2).all(|pair| pair[0] != pair[1]),
+                "an immediate repeat of a report counts once, so list it once",
+            ),
             (span(&written.bare), protocol == Midp, "`bare` is for MIDP"),
             (
                 span(&written.signature).or(span(&written.certificates)),
