@@ -1,5 +1,6 @@
 //! The conformance packs, with Debian's SWUpdate and Mender clients.
 
+mod blind;
 mod device;
 
 use device::{Device, lab};
@@ -86,6 +87,16 @@ fn only_verify_sees_that_swupdate_installs_what_it_says_it_refused() {
     let output = board.conform(&["--test", TEST, "--set", "is_old=", "--set", "go_back="]);
     output.exits(0).explains(TEST, "with no `verify` step");
     assert!(lab.read("board/installed.bin") == lab.read("artifacts/payload.bin"), "it did not install the update");
+}
+
+#[test]
+#[ignore = "needs root, and the update clients that .ci/install unpacks"]
+fn where_either_report_will_do_the_state_must_agree_with_it() {
+    const TEST: &str = "is truthful with no Content-Length";
+    let lab = lab("hawkbit", &["board"]);
+    let board = Device::boot(&lab, "hawkbit", "board");
+    board.conform(&["--test", TEST, "--set", "is_new=false"]).exits(1).explains(TEST, "success, and the `verify` step");
+    board.conform(&["--test", TEST, "--set", "is_new="]).exits(3).says("give this test --set is_new=COMMAND");
 }
 
 #[test]
