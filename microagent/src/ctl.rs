@@ -47,6 +47,9 @@ fn ask_agent() -> io::Result<Value> {
     let mut reply: Value =
         serde_json::from_str(&io::BufReader::new(agent).lines().next().transpose()?.unwrap_or_default())?;
     match reply["error"].as_str() {
+        Some(error) if error.contains("invalid type: string") => {
+            Err(io::Error::other(format!("{error}; KEY=VALUE gives text, so write KEY:=VALUE for anything else")))
+        }
         Some(error) => Err(io::Error::other(error)),
         None => Ok(reply["value"].take()),
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use memchr::memmem::Finder;
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use relaylab_protocol::{Properties, limits};
 
 #[derive(Clone, Default)]
@@ -19,14 +20,37 @@ pub(crate) struct MaskedStream {
     held_masked: Vec<u8>,
 }
 
+/// As a query, a path (by three rules), `encodeURI`, `encodeURIComponent` (alone and then in a query) and a form have it.
+fn url_forms(text: &str) -> impl Iterator<Item = String> {
+    const ALWAYS: AsciiSet = CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>');
+    const PATH: AsciiSet = ALWAYS.add(b'`').add(b'{').add(b'}');
+    const FORM: AsciiSet = NON_ALPHANUMERIC.remove(b'*').remove(b'-').remove(b'.').remove(b'_');
+    const COMPONENT: AsciiSet = FORM.remove(b'!').remove(b'~').remove(b'(').remove(b')');
+    static ESCAPES: [AsciiSet; 8] = [
+        ALWAYS.add(b'\''),
+        PATH,
+        PATH.add(b'^'),
+        PATH.add(b'^').add(b'|'),
+        PATH.add(b'^').add(b'|').add(b'\\').add(b'[').add(b']').add(b'%'),
+        COMPONENT.remove(b'\''),
+        COMPONENT,
+        FORM,
+    ];
+    let with_pluses = utf8_percent_encode(text, &FORM).to_string().replace("%20", "+");
+    ESCAPES.iter().map(|escaped| utf8_percent_encode(text, escaped).to_string()).chain([with_pluses])
+}
+
 impl Mask {
-    /// Also covers each line of a secret, and the forms that it takes inside JSON and XML.
+    /// Also covers each line of a secret, and the forms that it takes inside JSON, XML, a URL and a regular expression.
     pub fn new(secrets: &Properties) -> Self {
         let mut forms = BTreeSet::new();
         for text in secrets.values().flat_map(|secret| secret.lines().chain([secret.as_str()])).map(str::trim) {
             let json = serde_json::Value::from(text).to_string();
             let xml = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
             forms.extend([text.into(), json[1..json.len() - 1].into(), xml.replace('"', "&quot;"), xml]);
+            forms.insert(text.replace('/', r"\/"));
+            // What follows a `#` is never sent.
+            forms.extend([text].into_iter().chain(text.split('#').next()).flat_map(url_forms));
         }
         forms.retain(|form: &String| form.len() >= limits::SHORTEST_SECRET);
         Self(forms.iter().map(|form| Finder::new(form).into_owned()).collect())

@@ -244,3 +244,59 @@ fn a_wrong_server_is_named_with_its_line() {
         lab.harness(&["check", &lab.pack("p", &manifest, &[])]).exits(2).says(expected);
     }
 }
+
+#[test]
+fn checks_that_could_not_fail_are_refused_or_fail() {
+    let lab = Lab::default();
+    let logic = r#"onRequest((request) => {
+        const rejected = Promise.reject(new Error("astray"));
+        if (request.path === "/handled") rejected.catch(() => {});
+        return { body: "x" };
+    });"#;
+    let script = r#"
+        for (const name of ["stray", "handled"]) test(name, (t) => t.fetch(t.server("web").url + "/" + name));
+        test("query", (t) => t.server("web").expect({ path: "/a?b=1", times: 0 }));
+        test("relative", (t) => t.server("web").expect({ path: "a", times: 0 }));
+        test("option", (t) => t.fetch(t.server("web").url + "/handled", { metod: "POST" }));
+        test("console", () => { console.assert(true); console.assert(false, "said", 1); });"#;
+    let ctl = unit("ctl", r#""$RELAYLAB_CTL" web respond status=503"#, "");
+    let manifest = server("web", "http", "script = 'logic.js'") + SCRIPT_UNIT + &ctl;
+    let output = lab.report(&["run", &lab.pack("p", &manifest, &[("u.js", script), ("logic.js", logic)])]);
+    assert_eq!((output.count("failed"), &output.result("u/handled")["status"]), (6, &"passed".into()), "{output}");
+    output
+        .explains("u/stray", "unhandled rejection: Error: astray")
+        .explains("u/query", "have no query")
+        .explains("u/relative", "must start with `/`")
+        .explains("u/option", "not metod")
+        .explains("u/console", "console.assert failed: said 1")
+        .says("KEY:=VALUE");
+}
+
+#[test]
+fn the_fault_tests_fail_when_the_request_goes_elsewhere() {
+    let lab = Lab::default();
+    let elsewhere = (r#"web.url + "/bytes/20000""#, r#"web.url + "/bytes/20001""#);
+    let pack = broken_copy(&lab, "network", "tests/faults.js", elsewhere);
+    assert_eq!(lab.report(&["run", &pack, "--test", "does not take half*"]).count("failed"), 1);
+}
+
+/// `options` choose the agent.
+pub fn check_that_escaped_secrets_are_masked(lab: &Lab, options: &[&str]) {
+    let script = r#"
+        test("url", async (t) => {
+            const key = t.properties.KEY;
+            for (const rest of ["?k=" + key, "/" + key, "?k=" + encodeURIComponent(key)]) await t.fetch(t.server("web").url + "/echo" + rest);
+            assert.fail();
+        });
+        test("pattern", (t) => assert.match("x", new RegExp(t.properties.KEY)));"#;
+    let manifest = format!("secrets = ['KEY']\n{}{SCRIPT_UNIT}", server("web", "http", ""));
+    let pack = lab.pack("p", &manifest, &[("u.js", script)]);
+    let output = lab.report(&[&["run", &pack, "--secret", "KEY=ZQXJ a/é'^ KKWW"], options].concat());
+    let output = output.has(&["failed u/url", "failed u/pattern"]).says("GET /echo?k=****");
+    assert!(!output.report.to_string().contains("ZQXJ"), "{output}");
+}
+
+#[test]
+fn a_secret_is_masked_in_a_url_and_in_a_regular_expression() {
+    check_that_escaped_secrets_are_masked(&Lab::default(), &[]);
+}

@@ -23,7 +23,7 @@
   global.onMessage = registrar("message");
   global.onCall = registrar("call");
   global.assert = Relaylab.assert;
-  global.console = { log: log, info: log, warn: log, error: log, debug: log };
+  global.console = Relaylab.makeConsole(log);
 
   return function (/** @type {string} */ json) {
     var turn = JSON.parse(json);

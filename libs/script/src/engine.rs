@@ -118,7 +118,7 @@ struct Escaped<'js>(Value<'js>);
 impl<'js> Engine<'_, 'js> {
     fn run(&self) {
         let host = &self.watch.host;
-        // A partner whose script threw still answers, and its first answer carries the exception.
+        // A partner whose script threw still answers, and the first test that uses it fails.
         let mut turn = match (self.load(), &self.unit.purpose) {
             (_, Purpose::Partner) => Ok(()),
             (false, _) => return,

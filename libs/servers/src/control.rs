@@ -103,7 +103,7 @@ pub(crate) async fn perform(
         "expect" => {
             let expectations = &mut server.state.lock().expectations;
             has_room(expectations.len())?;
-            expectations.push(parse(arguments)?);
+            expectations.push(parse::<crate::state::Expectation>(arguments)?.checked()?);
         }
         "seen" => {
             let Seen { count, wait } = parse(arguments)?;

@@ -42,7 +42,8 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
-    pub fn checked(self) -> Result<Self, String> {
+    pub fn checked(mut self) -> Result<Self, String> {
+        self.path = self.path.as_deref().map(path_to_match).transpose()?;
         self.clone().into_response().map(|_| self).map_err(|error| error.to_string())
     }
 
@@ -54,6 +55,14 @@ impl Answer {
             .fold(Response::builder().status(status), |response, (name, value)| response.header(name, value));
         whole(response, self.body.map(Vec::from).unwrap_or_default())
     }
+}
+
+/// A path that a test wrote, in the form that requests' paths are kept in. Refuses one that no request can have.
+pub(crate) fn path_to_match(written: &str) -> Result<String, String> {
+    if !written.starts_with('/') || written.contains(['?', '#']) {
+        return Err(format!("the path `{written}` must start with `/` and have no query; `seen` gives each query"));
+    }
+    Ok(percent_encoding::percent_decode_str(written).decode_utf8_lossy().into())
 }
 
 fn whole(response: hyper::http::response::Builder, body: Vec<u8>) -> hyper::http::Result<Response<ByteStream>> {
@@ -110,7 +119,8 @@ async fn respond(server: &Server, request: Request<Incoming>, from: SocketAddr) 
         Some(answer) => answer.into_response().map_err(io::Error::other),
         None => stock_answer(server, &head, body, size).await,
     }?;
-    server.log(&format!("{} {:.200} from {from}: {}", head.method, parts.uri.to_string(), response.status().as_u16()));
+    // The address is logged whole: the agent could not mask half of a secret.
+    server.log(&format!("{} {} from {from}: {}", head.method, parts.uri, response.status().as_u16()));
     server.delay().await;
     Ok(response)
 }

@@ -87,6 +87,10 @@ pub(crate) struct Expectation {
 }
 
 impl Expectation {
+    pub fn checked(self) -> Result<Self, String> {
+        Ok(Self { path: self.path.as_deref().map(crate::http::path_to_match).transpose()?, ..self })
+    }
+
     fn count(&self, seen: &[Sighting]) -> usize {
         let matches = |Sighting { request, data, .. }: &&Sighting| {
             let header = |name: &str| request.as_ref()?.headers.get(&name.to_lowercase());

@@ -3,6 +3,7 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
   "use strict";
 
   var DEFAULT_TIMEOUT = 10000;
+  var FETCH_OPTIONS = ["method", "headers", "body", "binary", "timeout"];
   /** @type {Record<string, string>} */
   var LACKS = {
     connect: "TCP or TLS",
@@ -135,6 +136,9 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
   var methods = {
     fetch: function (scope, url, options) {
       var given = options || {};
+      Object.keys(given).forEach(function (key) {
+        if (FETCH_OPTIONS.indexOf(key) < 0) throw new TypeError("t.fetch() takes the options " + FETCH_OPTIONS.join(", ") + ", not " + key);
+      });
       checkTrust(scope, url);
       var values = { url: url, method: given.method || "GET", headers: given.headers || {}, body: wireData(given.body), binary: !!given.binary };
       return call(scope, "fetch", "fetch " + url, values, options);

@@ -94,6 +94,8 @@ interface Calls {
 interface Partners {
   operation(name: string, body: Function): void;
   log(text: string): void;
+  /** Fails the test that this partner serves. */
+  fail(message: string): void;
   mail(from: string, topic: string, body: any): void;
   settle(scope: Scope): unknown;
 }
@@ -111,6 +113,7 @@ declare var Relaylab: {
   format(values: ArrayLike<unknown>): string;
   describeError(error: unknown): string;
   assert: Function;
+  makeConsole(log: (...values: unknown[]) => void): object;
   promiseFor(global: any, onUnhandled: (error: unknown) => void): MakePromise;
   installCalls(global: any, host: Host, make: MakePromise, skip: (scope: Scope, reason: string) => void): Calls;
   installPartners(global: any, host: Host, make: MakePromise, calls: Calls, open: (name: string, isTest: boolean) => Scope): Partners;

@@ -74,3 +74,15 @@
     return [heading].concat(frames).join("\n");
   };
 })();
+
+// In a browser a failed console.assert is only logged. In a test that would be a check that cannot fail.
+Relaylab.makeConsole = function (log) {
+  "use strict";
+
+  /** @param {unknown} condition */
+  function check(condition) {
+    var words = Relaylab.format(Array.prototype.slice.call(arguments, 1));
+    Relaylab.assert(condition, "console.assert failed" + (words && ": " + words));
+  }
+  return { log: log, info: log, warn: log, error: log, debug: log, assert: check };
+};

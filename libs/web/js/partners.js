@@ -22,6 +22,9 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
    * @type {Record<string, any>} */
   var sockets = {};
   var log = "";
+  /** The first error that nothing caught on this partner since a test last ended.
+   * @type {string | null} */
+  var fault = null;
 
   /** @param {Scope} scope @param {string} to @param {string} topic @param {unknown} body */
   function post(scope, to, topic, body) {
@@ -117,8 +120,10 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
   /** @type {Record<string, (t: any, values: any, options: {timeout: number}) => unknown>} */
   var operations = {
     fetch: function (t, values, options) {
+      var url = values.url;
+      delete values.url;
       values.timeout = options.timeout;
-      return t.fetch(values.url, values);
+      return t.fetch(url, values);
     },
     listen: function (t, values) {
       return listen(t, values).then(function (/** @type {any} */ socket) {
@@ -164,11 +169,14 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
         });
       });
     },
-    // The test is over. The answer proves that this partner lived through it, and brings the rest of its log.
+    // The test is over. The answer proves that this partner lived through it, and brings its fault and the rest of its log.
     "end of test": function () {
-      for (var port in sockets) sockets[port].close();
+      for (var port in sockets) sockets[port].close().then(undefined, ignore);
       sockets = {};
       topics = Object.create(null);
+      var found = fault;
+      fault = null;
+      return found;
     }
   };
 
@@ -204,14 +212,21 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     });
   }
 
+  /** @param {string} text */
+  function addToLog(text) {
+    if (log.length < 32768) log += text.slice(0, 32768).replace(/^(?=.)/gm, "[" + host.role + "] ");
+  }
+
   return {
     operation: function (name, body) {
       operations[name] = function (t, values) {
         return body(t, values);
       };
     },
-    log: function (text) {
-      if (log.length < 32768) log += text.slice(0, 32768).replace(/^(?=.)/gm, "[" + host.role + "] ");
+    log: addToLog,
+    fail: function (text) {
+      if (fault === null) fault = text.slice(0, 4096);
+      addToLog(text + "\n");
     },
     mail: function (from, kind, body) {
       if (kind === "call" && host.role) serve(from, body);
@@ -231,7 +246,9 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     settle: function (scope) {
       var roles = scope.failure === null ? Object.keys(used) : host.roles || [];
       return inTurn(roles, function (role) {
-        return callPartner(scope, role, "end of test", null, { timeout: 5000 }).then(undefined, ignore);
+        return callPartner(scope, role, "end of test", null, { timeout: 5000 }).then(function (/** @type {string | null} */ found) {
+          if (found && scope.failure === null) scope.failure = "on the partner " + role + ": " + found;
+        }, ignore);
       }).then(function () {
         used = {};
         topics = Object.create(null);

@@ -31,8 +31,11 @@ Relaylab.install = function (global, host) {
 
   var calls = Relaylab.installCalls(global, host, makePromise, skip);
   var partners = Relaylab.installPartners(global, host, makePromise, calls, openScope);
-  // On a partner, all that would be reported joins the log of the test that it serves.
-  if (host.role) host.log = host.failUnit = partners.log;
+  // On a partner, all that would be reported goes to the test that it serves.
+  if (host.role) {
+    host.log = partners.log;
+    host.failUnit = partners.fail;
+  }
   /** @type {Record<string, Function>} */
   var sharedMethods = {};
   Object.keys(calls.methods).forEach(function (name) {
@@ -310,7 +313,7 @@ Relaylab.install = function (global, host) {
     partners.operation(name, body);
   };
   global.assert = Relaylab.assert;
-  global.console = { log: log, info: log, warn: log, error: log, debug: log };
+  global.console = Relaylab.makeConsole(log);
   Object.keys(hooks).forEach(function (hook) {
     global[hook] = function (/** @type {Function} */ body) {
       checkRegistration(hook, body);

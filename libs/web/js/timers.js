@@ -39,7 +39,11 @@ Relaylab.installTimers = function (global, host, guard) {
 
   global.setTimeout = setter(false);
   global.setInterval = setter(true);
-  global.clearTimeout = global.clearInterval = clear;
+  global.clearTimeout = global.clearInterval = function (/** @type {number} */ id) {
+    clear(id);
+    // The reply to a call that no test waited for clears the unit's last timer.
+    checkQuiet();
+  };
 
   return {
     fire: function (id) {

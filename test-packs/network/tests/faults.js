@@ -1,8 +1,14 @@
+// A server that is out of reach also makes a fetch fail, so the server must confirm that it was asked.
 function fetchWith(t, faults, options) {
   var web = t.server("web");
-  return web.set(faults).then(function () {
-    return t.fetch(web.url + "/bytes/20000", options);
-  });
+  return web
+    .expect({ path: "/bytes/20000" })
+    .then(function () {
+      return web.set(faults);
+    })
+    .then(function () {
+      return t.fetch(web.url + "/bytes/20000", options);
+    });
 }
 
 test("waits for a slow server", function (t) {
@@ -18,7 +24,7 @@ test("does not take half a response for a whole one", function (t) {
 });
 
 test("gives up on a stalled response", function (t) {
-  return assert.rejects(fetchWith(t, { stall_at: 10000 }, { timeout: 300 }), { code: "timeout" });
+  return assert.rejects(fetchWith(t, { stall_at: 10000 }, { timeout: 1000 }), { code: "timeout" });
 });
 
 test("works again afterwards", function (t) {

@@ -64,3 +64,9 @@ fn calls_carry_bytes_time_out_and_name_mistakes() {
         "skipped u/push",
     ]);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_browser_masks_a_secret_in_a_url_and_in_a_regular_expression() {
+    crate::network::check_that_escaped_secrets_are_masked(&Lab::default(), &["--browser"]);
+}

@@ -47,10 +47,23 @@ function cappedLog(limit) {
 var recorder = (function () {
   /** @type {string[]} */
   var secretForms = [];
+  /** What is escaped in a query, in a path (by three rules), by encodeURI, by encodeURIComponent (alone and then in a query), and in a form. */
+  var URL_ESCAPES = [/["<>']/, /["<>`{}]/, /["<>`{}^]/, /["<>`{}^|]/, /["<>`{}^|\\[\]%]/, /[^\w.!~*'()-]/, /[^\w.!~*()-]/, /[^\w.*-]/];
   var packRoot = "";
   var output = cappedLog(UNIT_OUTPUT_LIMIT);
   var unitFailures = 0;
   var recordsLoad = false;
+
+  /** @param {string} text */
+  function urlForms(text) {
+    var forms = URL_ESCAPES.map(function (escaped) {
+      return text.replace(/[^!-~]+|[!-~]/g, function (piece) {
+        if (!/[!-~]/.test(piece)) return encodeURIComponent(piece);
+        return escaped.test(piece) ? "%" + piece.charCodeAt(0).toString(16).toUpperCase() : piece;
+      });
+    });
+    return forms.concat(forms[forms.length - 1].replace(/%20/g, "+"));
+  }
 
   /** @param {string} text */
   function mask(text) {
@@ -103,14 +116,17 @@ var recorder = (function () {
     recordLoad: function () {
       recordsLoad = true;
     },
-    /** Also covers each line of a secret, and its forms inside JSON and XML.
+    /** Also covers each line of a secret, and its forms inside JSON, XML, a URL and a regular expression.
      * @param {string} root @param {string[]} secrets */
     start: function (root, secrets) {
       packRoot = root;
       secrets.concat(secrets.join("\n").split("\n")).forEach(function (secret) {
         var text = secret.trim();
         var xml = text.replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
-        if (text.length >= 4) secretForms.push(text, JSON.stringify(text).slice(1, -1), xml, xml.replace(/"/g, "&quot;"));
+        var forms = [text, JSON.stringify(text).slice(1, -1), xml, xml.replace(/"/g, "&quot;"), text.replace(/\//g, "\\/")];
+        forms.concat(urlForms(text), urlForms(text.split("#")[0])).forEach(function (form) {
+          if (text.length >= 4 && form.length >= 4 && secretForms.indexOf(form) < 0) secretForms.push(form);
+        });
       });
       secretForms.sort(function (a, b) {
         return b.length - a.length;

@@ -155,7 +155,7 @@ function runScripts(unit) {
 
   watchForErrors(function (description, isRejection) {
     var test = currentTest;
-    // A partner that serves adds its errors to the log of the test.
+    // A partner that serves fails the test with its errors.
     var fail = loadingFile ? recorder.failUnit : host.failUnit;
     if (isRejection) return fail("unhandled rejection: " + description);
     if (loadingFile) hasLoadFailed = true;
