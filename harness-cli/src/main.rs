@@ -7,6 +7,7 @@ mod embedded;
 mod failure;
 mod follow;
 mod lab;
+mod overwriting;
 mod progress;
 mod reports;
 mod summary;

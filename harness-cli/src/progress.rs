@@ -90,6 +90,9 @@ impl Progress {
         match (entry, self.detail) {
             (Entry::Output { data, .. }, Detail::Passthrough) if self.has_one_speaker => terminal::print_raw(&data.0),
             (Entry::Output { device, data, .. }, _) => self.output(device, &data.0),
+            (Entry::Result(result), Detail::Passthrough) if !result.measurements.is_empty() => {
+                summary::result_line(&mut self.text, result, self.names_devices);
+            }
             (Entry::Result(result), Detail::Results | Detail::Verbose) => {
                 let is_notable = result.status.is_trouble() || result.flaky;
                 let seen = &mut self.seen[usize::from(is_notable)];

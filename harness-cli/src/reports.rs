@@ -9,7 +9,7 @@ use relaylab_protocol::{Artifact, Hasher};
 use relaylab_report::Report;
 
 use crate::failure::Failure;
-use crate::terminal;
+use crate::{overwriting, terminal};
 
 type Format = fn(&Report, &mut dyn Write) -> io::Result<()>;
 
@@ -57,7 +57,8 @@ impl Reports {
     }
 
     /// Finds a bad path before the run and not after it, and leaves no earlier run's report to be taken for this one's.
-    pub fn prepare(&self) -> Result<(), Failure> {
+    pub fn prepare(&self, inputs: &[&Path]) -> Result<(), Failure> {
+        overwriting::refuse_clashes(self.files().map(|(path, _)| path).filter(|path| !is_stdout(path)), inputs)?;
         for (path, _) in self.files() {
             let prepare = || {
                 path.parent().map(fs::create_dir_all).transpose()?;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use relaylab_protocol::{Measurement, Status, TestResult, Verdict};
+use relaylab_protocol::{Measurement, Status, TestResult, Verdict, name_matches};
 use relaylab_report::benchmark::quantity;
 use relaylab_report::{Ledger, Report, duration, printable};
 
@@ -103,11 +103,35 @@ pub fn verdict_line(text: &mut String, report: &Report) {
     _ = writeln!(text, "\n{STRONG}Run {run}{STRONG:#} {style}{how}{style:#}: {} in {took}", report.end.summary);
 }
 
+/// Only a device knows a unit's cases, so a name that matches none shows only now.
+fn filter_notes(text: &mut String, Report { run, ledger, .. }: &Report) {
+    let filter = &run.options.filter;
+    let names = filter.names.iter().map(|name| (name, format!("--test `{}`", one_line(name))));
+    let mut unmatched = Vec::new();
+    if ledger.results().next().is_none() {
+        let tags = filter.tags.iter().map(|tag| format!("--test-tag `{}`", one_line(tag)));
+        let severity = filter.severity.map(|severity| format!("--severity {severity}"));
+        unmatched.extend(names.map(|(_, option)| option).chain(tags).chain(severity));
+    } else {
+        for (name, option) in names {
+            let matches = name_matches(name);
+            unmatched.extend(ledger.results().all(|result| !matches(&result.test)).then_some(option));
+        }
+    }
+    if !unmatched.is_empty() {
+        _ = writeln!(text, "  {WARNING}No test matched{WARNING:#} {}", unmatched.join(" "));
+    }
+}
+
 /// `harness` is how to call the harness for the same lab.
-pub fn print_closing(report: &Report, harness: &str) {
+pub fn print_closing(report: &Report, harness: &str, has_idle_thresholds: bool) {
     let (mut text, run) = (String::new(), report.run.id);
     findings(&mut text, &report.ledger, MOST_DETAILED);
     verdict_line(&mut text, report);
+    if has_idle_thresholds {
+        _ = writeln!(text, "  {WARNING}No threshold applied:{WARNING:#} none is for these tests on these devices");
+    }
+    filter_notes(&mut text, report);
     if report.ledger.results().any(TestResult::is_trouble) {
         _ = writeln!(text, "  Rerun what did not pass: {harness} rerun {run}");
         _ = writeln!(text, "  See the whole logs:      {harness} show {run} --logs");

@@ -31,11 +31,15 @@ pub(crate) struct OfflineRun {
 pub(crate) async fn run_offline(run: OfflineRun, stop: CancellationToken) -> Result<Option<Summary>, AgentError> {
     let bundle = Bundle::open(&run.bundle).map_err(|error| AgentError::Usage(error.to_string()))?;
     let settings = run.properties.settings(&bundle.manifest).map_err(AgentError::Usage)?;
+    let filter = run.filter.checked(&bundle.manifest.units).map_err(AgentError::Usage)?;
+    if !bundle.manifest.thresholds.is_empty() {
+        eprintln!("The pack's thresholds are judged at import: a test that passes here may fail then.");
+    }
     let folders = Folders::open(&run.device)?;
     let in_spool = || AgentError::file(&folders.spool);
     let (control, log_limit) = (Control::default(), run.device.spool_mb << 20);
     let header_path = folders.spool.join("header.json");
-    let options = RunOptions { filter: run.filter.filter(), properties: settings.properties, ..RunOptions::default() };
+    let options = RunOptions { filter, properties: settings.properties, ..RunOptions::default() };
 
     let spool = match Spool::recover(&folders.spool, log_limit, control.clone()).map_err(in_spool())? {
         Some(spool) if (spool.job.bundle, &spool.job.properties) == (bundle.digest, &options.properties) => spool,

@@ -27,6 +27,8 @@ fn a_wrong_pack_is_named_with_file_and_line_before_any_relay_is_needed() {
         ("command = ['x']\ntimeout = 30", "pack.toml:6:11: write a duration in quotes and with a unit"),
         ("command = ['x']\nrequires = 'tv &'", "pack.toml:6:12: selector `tv &`"),
         ("command = ['x']\nartifacts = ['../*']", "pack.toml:6:14: this must be relative"),
+        ("command = ['x']\nseverity = '2'", "expected a number, without quotes"),
+        ("command = ['x', '--exact']\nformat = 'libtest'\nlist = true", "leave `--exact` out"),
         ("command = ['x']\nseverity = 0", "pack.toml:6:12: severity goes from 1"),
         ("script = 'good.js'\nformat = 'tap'", "pack.toml:6:10: `format` applies only to a test with `command`"),
         ("", "pack.toml:4:8: a test needs exactly one of"),
@@ -106,4 +108,38 @@ async fn a_bundle_cannot_write_outside_its_folder() {
         lab.harness(&["watch", &run.id.to_string()]).exits(3).says("is not a plain file inside the bundle's folder");
         assert!(!lab.path("escaped").exists());
     }
+}
+
+#[test]
+fn a_report_never_replaces_an_input_or_another_report() {
+    let lab = Lab::default();
+    let pack = lab.pack("p", &unit("t", "true", ""), &[("data.json", "{}")]);
+    ["keep.toml", "old.xml"].iter().for_each(|file| _ = lab.write(file, "# kept"));
+    for (arguments, file) in [
+        (&["import", "keep.toml", "--json", "./keep.toml"][..], "keep.toml"),
+        (&["run", &pack, "--json", "old.xml", "--csv", "p/pack.toml"], "p/pack.toml"),
+        (&["run", "p/pack.toml", "--json", "p/data.json"], "p/data.json"),
+        (&["run", &pack, "--json", "keep.toml", "--known-failures", "keep.toml"], "keep.toml"),
+        (&["exec", "--json", "keep.toml", "--", "cat", "keep.toml"], "keep.toml"),
+        (&["run", &pack, "--json", "new", "--junit", "./new"], "old.xml"),
+    ] {
+        lab.harness(arguments).exits(2).says("give the report another name");
+        assert_ne!(lab.read(file), "", "{arguments:?}");
+    }
+    let inside = ["--json", "p/1", "--junit", "p/2", "--markdown", "p/3", "--html", "p/4", "--csv", "p/5"];
+    (0..2).for_each(|_| _ = lab.harness(&[&["run", &pack][..], &inside].concat()).exits(0));
+}
+
+#[test]
+fn a_choice_that_matches_nothing_is_named_even_beside_one_that_matches() {
+    let lab = Lab::start(&[], &["tv-1"]);
+    let pack = lab.pack("p", &unit("shell", "true", ""), &[]);
+    let run = |options: &[&str]| lab.harness(&[&["run", &pack], options].concat());
+    run(&["--test", "shell", "--test", "shel"]).exits(2).says("`shel`").says("did you mean `shell`?");
+    run(&["--test", "shell/nosuch"]).exits(2).says("`shell/nosuch`");
+    run(&["-d", "tv-1", "-d", "tv1"]).exits(2).says("`tv1`; did you mean `tv-1`?");
+    run(&["-d", "mem_mb >= 1G"]).exits(2).says("`mem_mb` is a plain number");
+    run(&["--severity", "1"]).exits(4).says("No test matched --severity 1");
+    lab.pack("p", "[[test]]\nname = 'u'\nscript = 'u.js'", &[("u.js", "test('a', () => {});")]);
+    run(&["--test", "a", "--test", "b"]).says("No test matched --test `b`");
 }

@@ -224,3 +224,46 @@ fn a_real_google_benchmark_program_runs() {
         6
     );
 }
+
+#[test]
+fn thresholds_are_never_left_out_in_silence() {
+    let lab = Lab::default();
+    let pack = pack(&lab, "for (const name of ['start', 'stop']) test(name, (t) => t.measure('time', 400, 'ms'));");
+    lab.write("p/pack.toml", format!("exclude = ['*.toml']\n{}", lab.read("p/pack.toml")));
+    let run = |thresholds: String, options: &[&str]| {
+        lab.write("p/thresholds.toml", thresholds);
+        lab.report(&[&["run", &pack], options].concat())
+    };
+    let strict = |test, more| threshold(test, "time", "1", "ms", more);
+    run(strict("u/start", ""), &[]).exits(1);
+    run(strict("u/start", "").replace("lower", "higher"), &[]).exits(3).explains("u/start", "is better lower");
+    run(strict("u/strat", ""), &["--test", "u/*"]).exits(3).explains("u/strat", "no such test");
+    run(strict("u/start", ""), &["--test", "u/stop"]).has(&["passed u/stop"]);
+    run(strict("u/start", "selector = 'tv'"), &[]).exits(0).says("No threshold applied");
+    let given = lab.write("given.toml", strict("u/start", "selector = 'tv'"));
+    lab.write("p/thresholds.toml", strict("u/start", ""));
+    lab.harness(&["run", &pack, "--thresholds", &given]).exits(0).says("No threshold applied");
+    lab.harness(&["bundle", &pack, "-o", "p.bundle"]).exits(0);
+    Output::of(lab.command(relaylab_e2e::binary("microagent")).args(["run", "p.bundle", "-o", "r.jsonl"]))
+        .says("judged at import");
+}
+
+#[test]
+fn a_thresholds_file_is_replaced_only_by_force_and_counts_a_run_once() {
+    let lab = Lab::default();
+    lab.harness(&["exec", "--repeats", "3", "--", "true"]).exits(0).says("3 samples");
+    lab.write("limits.toml", "edited");
+    lab.harness(&["threshold", "create", "1", "-o", "limits.toml"]).exits(2).says("--force");
+    assert_eq!(lab.read("limits.toml"), "edited");
+    lab.harness(&["threshold", "create", "1", "1", "last", "-o", "limits.toml", "--force"]).exits(0);
+    assert!(lab.read("limits.toml").contains(", run 1\n"));
+}
+
+#[test]
+fn compare_lists_measurements_that_vanished() {
+    let lab = Lab::default();
+    for name in ["old", "new"] {
+        lab.harness(&["run", &pack(&lab, &format!("test('t', (t) => t.measure('{name}', 1, 's'));"))]).exits(0);
+    }
+    lab.harness(&["compare", "1", "2"]).says("No longer measured (1)").says("old of u/t");
+}

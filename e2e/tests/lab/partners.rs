@@ -118,3 +118,32 @@ fn a_partner_lost_in_mid_test_gives_an_error_even_if_the_test_fails_first() {
     lab.start_partner("helper", &[]);
     lab.harness(&["rerun", &run, "--detach"]).exits(0);
 }
+
+#[test]
+fn what_nothing_catches_on_a_partner_fails_the_running_test() {
+    let lab = Lab::default();
+    let operations = r#"
+        operation("late", () => new Promise((resolve) => setTimeout(() => { resolve(); assert.fail("in a timer"); }, 1)));
+        operation("stray", () => { Promise.reject(new Error("astray")); });
+        operation("fine", () => 1);"#;
+    let script = r#"for (const name of ["late", "stray", "fine"]) test(name, (t) => t.partner("p").call(name));"#;
+    lab.report(&["run", &pack(&lab, "p", "", "{ p = 'partner' }", script, operations)])
+        .has(&["failed u/late", "failed u/stray", "passed u/fine"])
+        .explains("u/late", "in a timer")
+        .explains("u/stray", "on the partner p: unhandled rejection");
+}
+
+#[test]
+fn a_call_that_is_answered_after_the_last_test_ends_the_unit() {
+    let lab = Lab::default();
+    let operations = "operation('slow', () => new Promise((resolve) => setTimeout(resolve, 300)));";
+    let script = "test('t', (t) => { t.partner('p').call('slow'); });";
+    lab.report(&["run", &pack(&lab, "p", "", "{ p = 'partner' }", script, operations)]).has(&["passed u/t"]);
+}
+
+#[test]
+fn the_embedded_lab_says_which_roles_it_can_fill() {
+    let lab = Lab::default();
+    let pack = pack(&lab, "p", "", "{ phone = 'partner & sim' }", "test('t', () => {});", "");
+    lab.harness(&["run", &pack]).exits(2).says("role `phone`").says("only the tag `partner`");
+}

@@ -38,6 +38,13 @@ impl Compare {
                 |Report { run, .. }: &Report| format!("run {} ({} {})", run.id, run.pack, one_line(&run.version));
             let mut text = format!("{STRONG}From {} to {}{STRONG:#}\n", name(&before), name(&after));
             comparison.changes.chunk_by(|a, b| a.kind == b.kind).for_each(|changes| section(&mut text, changes));
+            let vanished = &comparison.vanished_measurements;
+            if !vanished.is_empty() {
+                _ = writeln!(text, "\n{WARNING}No longer measured ({}){WARNING:#}", vanished.len());
+            }
+            for gone in vanished {
+                _ = writeln!(text, "  {} of {} on {}", one_line(&gone.name), one_line(&gone.test), gone.device);
+            }
             terminal::say(&format!("{text}\n{} unchanged", comparison.unchanged));
             if !comparison.measurements.is_empty() {
                 terminal::say("");
@@ -81,16 +88,21 @@ fn section(text: &mut String, changes: &[Change]) {
 }
 
 fn measurement_row(change: &MeasurementChange) -> [Cell; 7] {
-    let (style, meaning) = match change.shift {
-        Shift::Worse => (BAD, "worse"),
-        Shift::Better => (GOOD, "better"),
-        Shift::Changed => (WARNING, "changed"),
-        Shift::Uncertain => (FAINT, "too few samples to tell"),
-        Shift::WithinNoise => (FAINT, "within noise"),
+    let style = match change.shift {
+        Shift::Worse => BAD,
+        Shift::Better => GOOD,
+        Shift::Changed => WARNING,
+        Shift::Uncertain | Shift::WithinNoise => FAINT,
     };
-    let percent = change.change_percent.map(|percent| format!("{percent:+.1}%")).unwrap_or_default();
-    let uncertainty = change.uncertainty_percent.map(|percent| format!(" ± {percent:.1}%")).unwrap_or_default();
     let [before, after] = [change.before, change.after].map(|value| Cell::plain(quantity(value, &change.unit)));
     let [test, device, name] = [&change.test, &change.device, &change.name].map(Cell::plain);
-    [test, device, name, before, after, Cell::styled(style, percent + &uncertainty), Cell::styled(style, meaning)]
+    [
+        test,
+        device,
+        name,
+        before,
+        after,
+        Cell::styled(style, change.percentages()),
+        Cell::styled(style, change.shift.meaning()),
+    ]
 }

@@ -128,6 +128,8 @@ impl List {
     async fn print(&self, client: &Client) -> Result<(), Failure> {
         let mut devices = client.devices().await?;
         let is_empty = devices.is_empty();
+        let profiles: Vec<_> = devices.iter().map(|device| &device.profile).collect();
+        self.selector.iter().try_for_each(|selector| selector.check_numbers(&profiles)).map_err(Failure::Usage)?;
         devices.retain(|device| self.selector.as_ref().is_none_or(|selector| selector.matches(&device.profile)));
         if self.json {
             terminal::print_json(&devices);

@@ -49,11 +49,13 @@ pub struct Exec {
 
 impl Exec {
     pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
-        self.starting.watching.reports.prepare()?;
+        let named = self.command.iter().map(Path::new).filter(|path| path.is_file());
+        self.starting.prepare_reports(named.chain(self.files.iter().map(PathBuf::as_path)))?;
         let bundle = self.pack()?.bundle().map_err(Failure::usage)?;
         let options = self.placement.options(if self.all { Spread::Every } else { Spread::Any })?;
         let request = self.starting.request(&bundle.manifest, bundle.digest, options)?;
         let client = lab.connect(Needs::Agent).await?;
+        self.placement.check(&client).await?;
         let detail = if terminal::leave_stdout_to_others() { Detail::Results } else { Detail::Passthrough };
         let code = exit_code(self.starting.start(lab, &client, request, Some(&bundle), detail).await?);
         // Cargo stops at the first non-zero code, and most crates have a target with no tests.
@@ -65,6 +67,9 @@ impl Exec {
     fn pack(&self) -> Result<Pack, Failure> {
         if self.list && !self.format.can_list() {
             return Err(Failure::usage("--list needs --format gtest or libtest"));
+        }
+        if self.list {
+            relaylab_pack::check_listed_command(&self.command).map_err(Failure::Usage)?;
         }
         if self.results.is_some() && self.format == Format::ExitCode {
             return Err(Failure::usage("--results needs the --format of those files"));

@@ -44,7 +44,8 @@ enum Item {
 
 impl ImportResults {
     pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
-        self.watching.reports.prepare()?;
+        let inputs = [&self.file].into_iter().chain(&self.known_failures).map(PathBuf::as_path);
+        self.watching.reports.prepare(&Vec::from_iter(inputs))?;
         // A damaged copy must store nothing, so that a whole one can still be imported.
         self.verify()?;
         let (mut import, lines) = self.open()?;

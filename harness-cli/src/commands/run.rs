@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use relaylab_client::Client;
 use relaylab_pack::{Bundle, FilterArguments, nearest};
 use relaylab_protocol::{Action, Digest, Manifest, RunOptions, Selector, Spread, TestFilter};
 
@@ -30,6 +31,25 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// The relay sees the values as one selector, in which a wrong one would hide beside one that matches.
+    pub async fn check(&self, client: &Client) -> Result<(), Failure> {
+        if self.devices.len() < 2 {
+            return Ok(());
+        }
+        let known = client.devices().await?;
+        let profiles: Vec<_> = known.iter().map(|device| &device.profile).collect();
+        for selector in &self.devices {
+            selector.check_numbers(&profiles).map_err(Failure::Usage)?;
+            if !profiles.iter().any(|profile| selector.matches(profile)) {
+                let words = profiles.iter().flat_map(|profile| profile.tags.iter().chain([&profile.name]));
+                let hint = nearest(&selector.to_string(), words.map(String::as_str))
+                    .map_or("`harness devices` lists them".into(), |meant| format!("did you mean `{meant}`?"));
+                return Err(Failure::Usage(format!("no device matches `{selector}`; {hint}")));
+            }
+        }
+        Ok(())
+    }
+
     /// `otherwise` is the spread without `--shard`.
     pub fn options(&self, otherwise: Spread) -> Result<RunOptions, Failure> {
         let alternatives = self.devices.iter().map(Selector::to_string).collect::<Vec<_>>().join(" | ");
@@ -59,7 +79,9 @@ pub struct RunPack {
 
 impl RunPack {
     pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
-        self.starting.watching.reports.prepare()?;
+        let is_manifest = self.pack.extension().is_some_and(|extension| extension == "toml");
+        let folder = is_manifest.then(|| self.pack.with_file_name("."));
+        self.starting.prepare_reports([folder.as_deref().unwrap_or(&self.pack)])?;
         match self.pack.to_str().filter(|name| name.contains('@') && !self.pack.exists()) {
             Some(reference) => {
                 let client = lab.connect(Needs::Relay).await?;
@@ -82,13 +104,15 @@ impl RunPack {
         bundle: Option<&Bundle>,
     ) -> Result<u8, Failure> {
         let spread = if self.any { Spread::Any } else { Spread::Every };
-        let options = RunOptions { filter: self.filter.filter(), ..self.placement.options(spread)? };
+        let filter = self.filter.checked(&manifest.units).map_err(Failure::Usage)?;
+        let options = RunOptions { filter, ..self.placement.options(spread)? };
         warn_of_unknown_tags(&options.filter, manifest);
         let request = self.starting.request(manifest, digest, options)?;
         // The embedded lab starts what the pack needs, and only a browser can execute a page.
         let has_pages = manifest.units.iter().any(|unit| matches!(unit.action, Action::Page(_)));
         lab.connect(Needs::Relay).await?;
         let client = lab.connect_for_run(manifest, self.browser || (has_pages && lab.is_embedded())).await?;
+        self.placement.check(&client).await?;
         self.starting.start(lab, &client, request, bundle, Detail::Results).await.map(exit_code)
     }
 }
@@ -112,7 +136,7 @@ pub struct Rerun {
 
 impl Rerun {
     pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
-        self.starting.watching.reports.prepare()?;
+        self.starting.prepare_reports([])?;
         let client = lab.connect(Needs::Relay).await?;
         let earlier = self.run.find(&client).await?;
         let manifest = client.manifest(earlier.bundle).await?;

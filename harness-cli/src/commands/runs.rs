@@ -80,7 +80,7 @@ pub struct Watch {
 
 impl Watch {
     pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
-        self.watching.reports.prepare()?;
+        self.watching.reports.prepare(&[])?;
         let client = &lab.connect(Needs::Relay).await?;
         let run = self.run.find(client).await?;
         let view = View { detail: Detail::Results, on_interrupt: OnInterrupt::Leave, lab };

@@ -40,7 +40,7 @@ pub struct Show {
 
 impl Show {
     pub async fn run(self, client: &Client) -> Result<(), Failure> {
-        self.reports.prepare()?;
+        self.reports.prepare(&[])?;
         let run = self.run.find(client).await?;
         terminal::print(&heading(&run));
         let mut speaker = String::new();

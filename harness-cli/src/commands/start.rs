@@ -1,7 +1,7 @@
 //! What `run`, `exec` and `rerun` share: their options, and the way from a request to a report.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use relaylab_client::{Body, Client};
@@ -57,10 +57,19 @@ impl Watching {
             dashboard: view.lab.dashboard(client, "prompts"),
         };
         let report = follower.follow(run, view.on_interrupt, interrupted).await?;
-        summary::print_closing(&report, view.lab.command());
+        summary::print_closing(&report, view.lab.command(), has_idle_thresholds(client, &report).await);
         self.reports.write(client, &report).await?;
         Ok(report)
     }
+}
+
+/// Whether the run has thresholds, and none of them applied to a result.
+async fn has_idle_thresholds(client: &Client, Report { run, ledger, .. }: &Report) -> bool {
+    let has = |judged| ledger.results().any(|result| result.judged == Some(judged));
+    has(false)
+        && !has(true)
+        && (run.options.thresholds.is_some()
+            || client.manifest(run.bundle).await.is_ok_and(|manifest| !manifest.thresholds.is_empty()))
 }
 
 /// What differs between the commands that follow a run.
@@ -107,6 +116,14 @@ pub struct Starting {
 }
 
 impl Starting {
+    /// `inputs` are the files and folders that the command reads, besides those of these options.
+    pub fn prepare_reports<'a>(&'a self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<(), Failure> {
+        let own = self.known_failures.iter().chain(&self.thresholds).map(PathBuf::as_path);
+        // A property may name a file for the pack to take in.
+        let named = self.properties.properties.iter().map(|(_, value)| Path::new(value)).filter(|path| path.is_file());
+        self.watching.reports.prepare(&Vec::from_iter(own.chain(named).chain(inputs)))
+    }
+
     pub fn secret_names(&self) -> Vec<String> {
         self.properties.secrets.iter().filter_map(|secret| secret.split('=').next()).map(String::from).collect()
     }

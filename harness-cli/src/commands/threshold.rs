@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use relaylab_client::Client;
 use relaylab_protocol::{Selector, Status, TestResult, Threshold};
+use relaylab_report::Report;
 use relaylab_report::benchmark::thresholds_from;
 
 use crate::failure::Failure;
@@ -21,6 +22,9 @@ pub enum ThresholdCommand {
         /// The file to write
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
+        /// Replace the file if it exists
+        #[arg(long)]
+        force: bool,
         /// The reference device, if the runs have several
         #[arg(short, long, value_name = "NAME")]
         device: Option<String>,
@@ -44,10 +48,16 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 
 impl ThresholdCommand {
     pub async fn run(self, client: &Client) -> Result<(), Failure> {
-        let Self::Create { runs, output, device, tolerance, selector } = self;
-        let mut reports = Vec::new();
+        let Self::Create { runs, output, force, device, tolerance, selector } = self;
+        if output.is_file() && !force {
+            return Err(Failure::Usage(format!("{} exists; choose another name, or pass --force", output.display())));
+        }
+        let mut reports: Vec<Report> = Vec::new();
         for run in runs {
-            reports.push(finished(client, run).await?);
+            let report = finished(client, run).await?;
+            if reports.iter().all(|earlier| earlier.run.id != report.run.id) {
+                reports.push(report);
+            }
         }
         if reports.iter().any(|report| report.run.pack != reports[0].run.pack) {
             return Err(Failure::usage("these runs are of different packs; a thresholds file is for one"));

@@ -1,6 +1,6 @@
 //! The command-line options that adjust a pack for one run, for the harness and for an offline agent alike.
 
-use relaylab_protocol::{Manifest, Properties, TestFilter};
+use relaylab_protocol::{Manifest, Properties, TestFilter, Unit};
 
 use crate::{check_property_name, nearest};
 
@@ -59,8 +59,23 @@ pub struct FilterArguments {
 }
 
 impl FilterArguments {
-    pub fn filter(&self) -> TestFilter {
-        TestFilter { names: self.names.clone(), tags: self.test_tags.clone(), severity: self.severity }
+    /// Refuses a name that can match nothing, which would go unnoticed beside one that matches.
+    pub fn checked(&self, units: &[Unit]) -> Result<TestFilter, String> {
+        for name in &self.names {
+            if !(TestFilter { names: vec![name.clone()], ..TestFilter::default() }).select(units).is_empty() {
+                continue;
+            }
+            let known = || units.iter().map(|unit| unit.name.as_str());
+            let mut starts = name.rmatch_indices('/').map(|(end, _)| &name[..end]);
+            let hint = match nearest(name, known()).or_else(|| starts.find_map(|start| nearest(start, known()))) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => {
+                    format!("`harness check --manifest` lists its units, such as `{}`", known().next().unwrap_or(""))
+                }
+            };
+            return Err(format!("--test `{name}` matches no test of the pack; {hint}"));
+        }
+        Ok(TestFilter { names: self.names.clone(), tags: self.test_tags.clone(), severity: self.severity })
     }
 }
 

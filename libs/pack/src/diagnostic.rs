@@ -104,6 +104,11 @@ impl Source {
 
 /// Puts serde's complaints about names into the file's own terms, with a suggestion.
 fn reword(message: &str) -> String {
+    if let Some((found, "i64" | "u64" | "u32" | "u16" | "u8" | "f64")) = message.rsplit_once(", expected ")
+        && found.starts_with("invalid type: string")
+    {
+        return format!("{found}, expected a number, without quotes");
+    }
     let mut quoted = message.split('`').skip(1).step_by(2);
     let what = match message {
         _ if message.starts_with("unknown field") => "key",

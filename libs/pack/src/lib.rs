@@ -20,7 +20,7 @@ pub use bundle::{Bundle, BundleError};
 pub use diagnostic::{Diagnostic, Diagnostics, nearest};
 pub use files::{PackFile, files_under, glob, is_executable};
 pub use known_failures::read_known_failures;
-pub use resolve::{check_property_name, variable_name};
+pub use resolve::{check_listed_command, check_property_name, variable_name};
 pub use thresholds::{read_thresholds, write_thresholds};
 pub use unpack::{UnpackError, index, manifest_end, read_manifest, unpack};
 

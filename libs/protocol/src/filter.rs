@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::{Action, Unit};
+use crate::{Action, Format, Unit};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -39,6 +39,9 @@ impl TestFilter {
         let scope = |unit: &Unit| {
             if self.names.is_empty() || unit_patterns.iter().any(|(_, pattern)| matches_path(pattern, &unit.name)) {
                 return Some(Scope::Whole);
+            }
+            if matches!(&unit.action, Action::Command(command) if command.format == Format::ExitCode) {
+                return None;
             }
             if !unit.is_listed() && !matches!(unit.action, Action::Script(_)) {
                 return case_patterns.iter().any(|(text, _)| is_under(text, unit)).then_some(Scope::Whole);
@@ -104,7 +107,7 @@ mod tests {
         vec![
             unit("codecs/h264", 1, script()),
             unit("codecs/av1", 2, script()),
-            unit("kernel", 3, Action::Command(Command::default())),
+            unit("kernel", 3, Action::Command(Command { format: Format::Tap, ..Command::default() })),
         ]
     }
 

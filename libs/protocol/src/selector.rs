@@ -55,9 +55,29 @@ impl Selector {
     pub fn matches(&self, device: &Profile) -> bool {
         self.root.matches(device)
     }
+
+    /// Refuses to compare a fact that these devices give only as a number with something else, which never matches.
+    pub fn check_numbers(&self, devices: &[&Profile]) -> Result<(), String> {
+        match self.root.misfit(devices) {
+            Some((fact, value)) => Err(format!("selector `{self}`: `{fact}` is a plain number, and `{value}` is not")),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Node {
+    fn misfit(&self, devices: &[&Profile]) -> Option<(&str, &str)> {
+        match self {
+            Self::Any(nodes) | Self::All(nodes) => nodes.iter().find_map(|node| node.misfit(devices)),
+            Self::Not(node) => node.misfit(devices),
+            Self::Compare { fact, value, .. } if value.parse::<f64>().is_err() => {
+                let mut given = devices.iter().filter_map(|device| device.facts.get(fact)).peekable();
+                (given.peek().is_some() && given.all(Value::is_number)).then_some((fact, value))
+            }
+            _ => None,
+        }
+    }
+
     fn matches(&self, device: &Profile) -> bool {
         match self {
             Self::Any(nodes) => nodes.iter().any(|node| node.matches(device)),

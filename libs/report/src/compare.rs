@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use relaylab_protocol::{RunId, Spread, Status, TestResult};
+use relaylab_protocol::{Measurement, RunId, Spread, Status, TestResult};
 use serde::Serialize;
 
 use crate::Report;
-use crate::benchmark::{MeasurementChange, Shift, measurement_changes};
+use crate::benchmark::{MeasurementChange, Shift, convert, measurement_changes};
 
 /// In the order in which a reader wants them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -77,6 +77,26 @@ pub struct Comparison {
     pub changes: Vec<Change>,
     pub unchanged: u64,
     pub measurements: Vec<MeasurementChange>,
+    pub vanished_measurements: Vec<VanishedMeasurement>,
+}
+
+/// What a test measured before, and now does not, or not in a unit that converts.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct VanishedMeasurement {
+    pub test: String,
+    pub device: String,
+    pub name: String,
+}
+
+fn vanished<'a>((old, new): (&'a TestResult, &'a TestResult)) -> impl Iterator<Item = VanishedMeasurement> + 'a {
+    let is_gone = |old: &&Measurement| {
+        !new.measurements.iter().any(|new| new.name == old.name && convert(1.0, &old.unit, &new.unit).is_some())
+    };
+    old.measurements.iter().filter(is_gone).map(|gone| VanishedMeasurement {
+        test: new.test.clone(),
+        device: new.device.clone(),
+        name: gone.name.clone(),
+    })
 }
 
 /// Pairs results by test and device. The device is ignored where it was a matter of chance, and between two runs of
@@ -130,10 +150,11 @@ pub fn compare(before: &Report, after: &Report) -> Comparison {
     }
     changes.sort_by_key(|change| change.kind);
     let both = pairs.iter().filter_map(|(old, new)| old.zip(*new));
-    let mut measurements: Vec<_> = both.flat_map(|(old, new)| measurement_changes(old, new)).collect();
+    let mut measurements: Vec<_> = both.clone().flat_map(|(old, new)| measurement_changes(old, new)).collect();
     measurements.sort_by_key(|change| change.shift);
     Comparison {
         measurements,
+        vanished_measurements: both.flat_map(vanished).collect(),
         before: before.run.id,
         after: after.run.id,
         unchanged: (pairs.len() - changes.len()) as u64,

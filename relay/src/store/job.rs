@@ -295,10 +295,13 @@ impl OpenJob {
 
     /// A threshold whose test never turned up must not be taken for one that was met.
     async fn account_for_thresholds(&mut self, tx: &mut Tx) -> Result<()> {
-        let is_whole = |unit: &&CurrentUnit| unit.judged && unit.task.cases == Cases::default();
+        let is_whole =
+            |unit: &&CurrentUnit| unit.judged && unit.task.cases.part.is_none() && unit.task.cases.only.is_empty();
         let Some(current) = self.progress.current.as_ref().filter(is_whole) else { return Ok(()) };
         let context = self.journal.context.clone();
-        let name = &context.unit(current.task.unit)?.name;
+        let (unit, patterns) = (context.unit(current.task.unit)?, &current.task.cases.patterns);
+        let (name, matches) = (&unit.name, case_matches(patterns, unit));
+        let is_chosen = |test: &&str| patterns.is_empty() || test.get(name.len() + 1..).is_some_and(&matches);
         let is_in = |test: &str, unit: &str| {
             test.strip_prefix(unit).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
@@ -306,7 +309,8 @@ impl OpenJob {
             is_in(test, name)
                 && !context.manifest.units.iter().any(|other| other.name.len() > name.len() && is_in(test, &other.name))
         };
-        let mut due: BTreeSet<_> = self.subject.thresholds.tests_from(name).filter(is_ours).map(String::from).collect();
+        let mut due: BTreeSet<_> =
+            self.subject.thresholds.tests_from(name).filter(is_ours).filter(is_chosen).map(String::from).collect();
         if !due.is_empty() {
             self.journal.reported(tx, &self.subject, &current.task).await?.iter().for_each(|test| _ = due.remove(test));
         }

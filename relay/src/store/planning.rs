@@ -68,6 +68,12 @@ impl Operation for StartRun {
             everyone.iter().filter(is_usable).collect()
         };
         let known = among(if handset.is_some() { &None } else { &self.request.among });
+        let units = scopes.iter().map(|(index, _)| &manifest.units[*index as usize]);
+        let profiles: Vec<_> = everyone.iter().map(|device| &device.profile).collect();
+        let of_units = units.clone().flat_map(|unit| unit.requires.iter().chain(unit.roles.values()));
+        let checked =
+            options.selector.iter().chain(of_units).try_for_each(|selector| selector.check_numbers(&profiles));
+        checked.or_else(|message| refuse(Invalid, message))?;
         let leftovers = match rerun_of {
             Some(parent) => Some(rerun::Leftovers::of(tx, *parent, &self.request, &manifest, &scopes).await?),
             None => None,
@@ -87,8 +93,11 @@ impl Operation for StartRun {
             return refuse(Forbidden, format!("the pack has secrets, and {name} is not trusted with them; {remedy}"));
         }
 
-        let units = scopes.iter().map(|(index, _)| &manifest.units[*index as usize]);
-        let casting = partners::cast(units, &among(&self.request.partners_among), &devices)?;
+        let pool = among(&self.request.partners_among);
+        if self.request.partners_among.is_some() {
+            check_embedded_roles(units.clone(), &pool)?;
+        }
+        let casting = partners::cast(units, &pool, &devices)?;
         let whole: Agenda = scopes.into_iter().map(|(unit, scope)| Task::first_attempt(unit, scope)).collect();
         let agenda_for =
             |device: Option<&str>| leftovers.as_ref().map_or_else(|| whole.clone(), |left| left.agenda(device));
@@ -126,6 +135,15 @@ impl Operation for StartRun {
         journal.settle(tx).await?;
         tx.run(id).await
     }
+}
+
+/// Nobody can add a `partner-agent` to an embedded lab, so the usual remedy would mislead.
+fn check_embedded_roles<'a>(units: impl Iterator<Item = &'a Unit>, pool: &[&DeviceRow]) -> Result<()> {
+    let is_unfilled = |(_, selector): &(_, &Selector)| !pool.iter().any(|device| selector.matches(&device.profile));
+    let Some((role, selector)) = units.flat_map(|unit| &unit.roles).find(is_unfilled) else { return Ok(()) };
+    let problem = format!("the embedded lab cannot fill the role `{role}` ({selector})");
+    let remedy = "use a relay with a `partner-agent` that matches";
+    refuse(Invalid, format!("{problem}: its partners have only the tag `partner` and this machine's facts; {remedy}"))
 }
 
 fn check_options(options: &RunOptions) -> Result<()> {

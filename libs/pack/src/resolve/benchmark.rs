@@ -48,10 +48,11 @@ impl Resolver<'_> {
             Some(written) if !self.is_benchmark() => {
                 (self.complain(written.span(), format!("`thresholds` {WRONG_PACK}")), None).1
             }
-            Some(written) => self.expand(written).first().copied(),
-            None => self.find("thresholds.toml").filter(|_| self.is_benchmark()),
+            Some(written) => self.expand(written).first().map(|&file| self.files[file].source.clone()),
+            // `exclude` says what devices are sent, and they have no use for this file.
+            None => Some(self.root.join("thresholds.toml")).filter(|file| self.is_benchmark() && file.is_file()),
         };
-        let read = file.map(|file| crate::read_thresholds(&self.files[file].source, units)).transpose();
+        let read = file.map(|file| crate::read_thresholds(&file, units)).transpose();
         read.map_err(|diagnostics| self.diagnostics.extend(diagnostics.0)).unwrap_or_default().unwrap_or_default()
     }
 }

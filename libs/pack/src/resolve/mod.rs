@@ -30,6 +30,7 @@ pub(crate) fn resolve(root: &Path, source: &Source) -> Result<Pack, Diagnostics>
     // The tests' keys depend on the pack's type, so they are read in a second pass.
     let toml: PackToml<Kind> = source.toml()?;
     let mut resolver = Resolver {
+        root,
         source,
         toml: &toml,
         files: Vec::new(),
@@ -67,6 +68,14 @@ pub fn check_property_name(name: &str) -> Result<(), String> {
     Ok(())
 }
 
+/// These options change how a program lists or chooses its cases, which is the agent's to decide.
+pub fn check_listed_command(argv: &[String]) -> Result<(), String> {
+    let clashes = |word: &&String| matches!(&***word, "-q" | "--exact" | "--gtest_also_run_disabled_tests");
+    argv.iter()
+        .find(clashes)
+        .map_or(Ok(()), |word| Err(format!("leave `{word}` out of a command whose cases are listed")))
+}
+
 /// All that the first pass reads of a test.
 #[derive(serde::Deserialize)]
 struct Kind {
@@ -74,6 +83,7 @@ struct Kind {
 }
 
 struct Resolver<'a> {
+    root: &'a Path,
     source: &'a Source,
     toml: &'a PackToml<Kind>,
     files: Vec<PackFile>,
@@ -312,6 +322,9 @@ impl Resolver<'_> {
         let list = test.list.as_ref().filter(|list| *list.get_ref());
         if let Some(list) = list.filter(|_| !format.can_list() || test.results.is_some()) {
             self.complain(list.span(), r#"`list` needs format = "gtest" or "libtest", read from standard output"#);
+        }
+        if list.is_some() {
+            self.require(argv.span(), check_listed_command(&argv.get_ref().0));
         }
         let artifacts = test.artifacts.iter().flat_map(|globs| globs.get_ref());
         Command {

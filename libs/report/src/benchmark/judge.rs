@@ -98,6 +98,10 @@ fn hold(measurement: &mut Measurement, threshold: &Threshold) -> Result<(), (Sta
         );
         return Err((Status::Error, problem));
     };
+    if let Some(better) = measurement.better.filter(|better| *better != threshold.better) {
+        let problem = format!("`{name}` is better {better}, and its threshold says `{}`", threshold.better);
+        return Err((Status::Error, problem));
+    }
     if is_time(unit) && *value <= 0.0 && reference > 0.0 {
         return Err((Status::Error, format!("`{name}` is {}, so nothing was really measured", quantity(*value, unit))));
     }
