@@ -123,7 +123,7 @@ fn a_partner_lost_in_mid_test_gives_an_error_even_if_the_test_fails_first() {
 fn what_nothing_catches_on_a_partner_fails_the_running_test() {
     let lab = Lab::default();
     let operations = r#"
-        operation("late", () => new Promise((resolve) => setTimeout(() => { resolve(); assert.fail("in a timer"); }, 1)));
+        operation("late", () => { setTimeout(() => assert.fail("in a timer"), 100); });
         operation("stray", () => { Promise.reject(new Error("astray")); });
         operation("fine", () => 1);"#;
     let script = r#"for (const name of ["late", "stray", "fine"]) test(name, (t) => t.partner("p").call(name));"#;

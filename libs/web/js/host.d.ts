@@ -104,6 +104,8 @@ type MakePromise = (start: (resolve: (value?: unknown) => void, reject: (error: 
 
 interface Timers {
   fire(id: number): void;
+  /** Whether a time-out of at most `longest` milliseconds is pending. */
+  hasShort(longest: number): boolean;
   /** Calls back once no timer is pending. From now on, intervals fire one last time. */
   whenQuiet(callback: () => void): void;
 }
@@ -116,7 +118,7 @@ declare var Relaylab: {
   makeConsole(log: (...values: unknown[]) => void): object;
   promiseFor(global: any, onUnhandled: (error: unknown) => void): MakePromise;
   installCalls(global: any, host: Host, make: MakePromise, skip: (scope: Scope, reason: string) => void): Calls;
-  installPartners(global: any, host: Host, make: MakePromise, calls: Calls, open: (name: string, isTest: boolean) => Scope): Partners;
+  installPartners(global: any, host: Host, make: MakePromise, calls: Calls, open: (name: string, isTest: boolean) => Scope, timers: Timers): Partners;
   sampler(global: any, host: Host, body: Function, options: { samples?: number }): Function;
   installTimers(global: any, host: Host, guard: (callback: () => void) => () => void): Timers;
   install(global: any, host: Host): Suite;

@@ -1,11 +1,13 @@
 // Distributed tests: calls, messages and barriers between a job's roles, over its mailbox. A partner runs this too.
-Relaylab.installPartners = function (global, host, makePromise, calls, openScope) {
+Relaylab.installPartners = function (global, host, makePromise, calls, openScope, timers) {
   "use strict";
 
   var DEVICE = "device";
   var CALL_TIMEOUT = 10000;
   /** A partner keeps its own time-outs, so one that is silent for this much longer is gone. */
   var SILENCE_MARGIN = 5000;
+  /** How long the end of a test waits for a partner's timers, which may yet throw. */
+  var TIMER_GRACE = 1000;
   var FOR_EVER = { timeout: 2147483647 };
   /** Tells this context's calls from those of earlier units. */
   var prefix = Math.random().toString(36).slice(2) + ":";
@@ -174,9 +176,12 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
       for (var port in sockets) sockets[port].close().then(undefined, ignore);
       sockets = {};
       topics = Object.create(null);
-      var found = fault;
-      fault = null;
-      return found;
+      var deadline = Date.now() + TIMER_GRACE;
+      return makePromise(function whenQuiet(resolve, reject) {
+        if (timers.hasShort(TIMER_GRACE) && Date.now() < deadline) return global.setTimeout(whenQuiet, 10, resolve, reject);
+        resolve(fault);
+        fault = null;
+      });
     }
   };
 

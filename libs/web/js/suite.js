@@ -29,8 +29,21 @@ Relaylab.install = function (global, host) {
     host.failUnit("unhandled rejection: " + describeError(error));
   });
 
+  // An exception in a timer belongs to the test that set the timer.
+  var timers = Relaylab.installTimers(global, host, function (callback) {
+    var scope = running && running.scope;
+    return function () {
+      try {
+        callback();
+      } catch (error) {
+        blame(scope, error);
+        if (running && running.scope === scope) settle(running);
+      }
+    };
+  });
+
   var calls = Relaylab.installCalls(global, host, makePromise, skip);
-  var partners = Relaylab.installPartners(global, host, makePromise, calls, openScope);
+  var partners = Relaylab.installPartners(global, host, makePromise, calls, openScope, timers);
   // On a partner, all that would be reported goes to the test that it serves.
   if (host.role) {
     host.log = partners.log;
@@ -252,19 +265,6 @@ Relaylab.install = function (global, host) {
     }
     advance();
   }
-
-  // An exception in a timer belongs to the test that set the timer.
-  var timers = Relaylab.installTimers(global, host, function (callback) {
-    var scope = running && running.scope;
-    return function () {
-      try {
-        callback();
-      } catch (error) {
-        blame(scope, error);
-        if (running && running.scope === scope) settle(running);
-      }
-    };
-  });
 
   /** @param {string} what @param {unknown} body */
   function checkRegistration(what, body) {

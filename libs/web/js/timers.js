@@ -2,7 +2,7 @@
 Relaylab.installTimers = function (global, host, guard) {
   "use strict";
 
-  /** @type {Record<number, {callback: () => void, every: number | null}>} */
+  /** @type {Record<number, {callback: () => void, ms: number, every: number | null}>} */
   var timers = {};
   var pending = 0;
   var lastId = 0;
@@ -18,7 +18,7 @@ Relaylab.installTimers = function (global, host, guard) {
       var guarded = guard(function () {
         callback.apply(global, values);
       });
-      timers[++lastId] = { callback: guarded, every: repeats ? Math.max(ms, 1) : null };
+      timers[++lastId] = { callback: guarded, ms: ms, every: repeats ? Math.max(ms, 1) : null };
       pending++;
       host.setTimer(lastId, ms);
       return lastId;
@@ -53,6 +53,10 @@ Relaylab.installTimers = function (global, host, guard) {
       else host.setTimer(id, timer.every);
       timer.callback();
       checkQuiet();
+    },
+    hasShort: function (longest) {
+      for (var id in timers) if (timers[id].every === null && timers[id].ms <= longest) return true;
+      return false;
     },
     whenQuiet: function (callback) {
       onQuiet = callback;
