@@ -95,6 +95,7 @@ interface ComparisonPage {
   unchanged: number;
   measurements: MeasurementRow[];
   worse: number;
+  vanished: number;
   next: number | null;
 }
 
@@ -109,6 +110,7 @@ interface Prompt {
   test: string;
   text: string | null;
   has_instructions: boolean;
+  link?: string;
   only_skip?: boolean;
   expires: string;
 }

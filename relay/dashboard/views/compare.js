@@ -71,6 +71,7 @@ function changes(page, before, after, isLaterPage) {
   return [
     card("", h("ul", { class: "counts" }, totals,
       h("li", { class: "skipped" }, h("b", {}, number(page.unchanged)), " unchanged"),
+      page.vanished > 0 && h("li", { class: "worse" }, h("b", {}, number(page.vanished)), " no longer measured"),
       page.worse > 0 && h("li", { class: "worse" }, h("b", {}, number(page.worse)), " ",
         h("a", { href: compareLink({ before, after, offset }) }, `measurement${page.worse === 1 ? "" : "s"} worse`)))),
     sections,

@@ -33,7 +33,7 @@ export async function promptsView({ me, signal }) {
 }
 
 /** @param {Prompt} prompt @param {Content} answering */
-function promptCard({ id, run, device, test, text, has_instructions, expires }, answering) {
+function promptCard({ id, run, device, test, text, has_instructions, link, expires }, answering) {
   const deadline = new Date(expires).toLocaleTimeString([], { hour: "numeric", minute: "2-digit" });
   return h("section", { class: "card prompt" },
     h("h2", {}, test),
@@ -42,16 +42,18 @@ function promptCard({ id, run, device, test, text, has_instructions, expires }, 
       h("a", { href: runLink(run) }, `run ${run}`),
       `answer by ${deadline}`)),
     text && h("p", { class: "question" }, text),
-    has_instructions && instructions(id),
+    has_instructions && instructions(id, Boolean(link)),
     answering || h("p", { class: "faint" }, "A tester or an admin can answer."));
 }
 
 /**
  * The pack's HTML goes into the sandboxed frame of instructions.html, never into this page.
  * @param {number} id
+ * @param {boolean} isCode Whether they start with a QR code, which needs little room.
  */
-function instructions(id) {
+function instructions(id, isCode) {
   const holder = h("iframe", { src: "dashboard/instructions.html", title: "Instructions" });
+  holder.classList.toggle("code", isCode);
   holder.addEventListener("load", async () => {
     try {
       const { html } = await get(path`prompts/${id}/instructions`);
@@ -80,8 +82,9 @@ function answerForm({ id, test, device, only_skip }, settled) {
     }
     return settled(note(verdict, `Recorded as ${verdict}: ${test} on ${device}`));
   };
-  const choices = Object.entries(only_skip ? { skipped: "Skip" } : { passed: "Passed", failed: "Failed", skipped: "Skip" });
+  const choices = Object.entries({ ...(only_skip ? {} : { passed: "Passed", failed: "Failed" }), skipped: "Skip" });
   return form(answer,
+    only_skip && h("p", { class: "faint" }, "The device's own report decides this test."),
     field("Comment (optional)", h("textarea", { name: "comment", rows: 2 })),
     field("Photo (optional)", picker),
     h("div", { class: "verdicts row" },

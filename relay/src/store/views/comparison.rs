@@ -44,6 +44,8 @@ pub(crate) struct ComparisonPage {
     measurements: Vec<MeasurementRow>,
     /// How many measurements got worse, on all pages.
     worse: usize,
+    /// How many measurements are no longer made.
+    vanished: usize,
     /// The next page's offset; absent on the last.
     next: Option<usize>,
 }
@@ -95,6 +97,7 @@ impl Comparisons {
             unchanged: *unchanged,
             measurements: measurements[first..last].iter().map(MeasurementRow::from).collect(),
             worse: measurements.partition_point(|change| change.shift == Shift::Worse),
+            vanished: comparison.vanished_measurements.len(),
             next: (end < changes.len() + measurements.len()).then_some(end),
         })
     }
