@@ -1,4 +1,4 @@
-//! A cache of values that never change, bounded in bytes.
+//! A cache of values that never change, bounded in bytes and in number.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -7,6 +7,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 const BUDGET_BYTES: usize = 32 << 20;
+/// Small values take several times the bytes that they are charged.
+const MOST_ENTRIES: usize = 512;
 
 /// Starts afresh when it is full, which costs each live entry one more read.
 pub(crate) struct Memo<K, V>(Mutex<(HashMap<K, Arc<V>>, usize)>);
@@ -24,11 +26,11 @@ impl<K: Hash + Eq, V> Memo<K, V> {
 
     pub fn put(&self, key: K, value: Arc<V>, bytes: usize) -> Arc<V> {
         let (entries, used) = &mut *self.0.lock();
-        if *used > BUDGET_BYTES {
+        if *used > BUDGET_BYTES || entries.len() >= MOST_ENTRIES {
             entries.clear();
             *used = 0;
         }
-        *used += bytes + 1024;
+        *used += bytes;
         entries.insert(key, value.clone());
         value
     }

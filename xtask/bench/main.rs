@@ -76,6 +76,10 @@ fn main() -> Result<()> {
     for (_, measure) in chosen {
         measure(settings)?.iter().for_each(|row| println!("{row}"));
     }
-    println!("\nTimes are medians of {} rounds on {} cores.", settings.rounds, std::thread::available_parallelism()?);
+    println!(
+        "\nTimes are medians of {} rounds on {} cores; `updates` has one round.",
+        settings.rounds,
+        std::thread::available_parallelism()?
+    );
     Ok(())
 }
