@@ -125,7 +125,10 @@ async fn dispatch(command: Command, lab: &mut Lab) -> Result<u8, Failure> {
         Command::Show(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::Threshold(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::History(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
-        Command::Devices(command) => command.run(&lab.connect(Needs::Agent).await?).await?,
+        Command::Devices(command) => {
+            let client = lab.connect(command.needs()).await?;
+            command.run(&client).await?
+        }
         Command::Token(command) => command.run(&lab.connect(Needs::RealRelay).await?).await?,
         Command::Prompts(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::Answer(command) => command.run(&lab.connect(Needs::Relay).await?).await?,

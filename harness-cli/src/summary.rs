@@ -27,7 +27,7 @@ pub fn result_line(text: &mut String, result: &TestResult, with_device: bool) {
         (result.judged == Some(false) && !result.measurements.is_empty()).then(|| "unjudged".into()),
         result.flaky.then(|| "flaky".into()),
         result.known_bug.as_ref().map(|bug| format!("known failure: {}", one_line(bug))),
-        result.message.as_deref().filter(|_| is_explained).map(one_line),
+        result.message.as_deref().filter(|_| is_explained || result.status == Status::Passed).map(one_line),
     ];
     let notes: Vec<_> = notes.into_iter().flatten().collect();
     _ = if notes.is_empty() { writeln!(text) } else { writeln!(text, "  {FAINT}{}{FAINT:#}", notes.join(", ")) };
@@ -58,7 +58,7 @@ pub fn result_in_full(text: &mut String, result: &TestResult, whole_log: bool) {
     }
     let width = if whole_log { usize::from(u16::MAX) } else { LINE_CHARACTERS };
     // The bar keeps a test's text from being read as a command by a CI system.
-    let message = result.message.as_deref().filter(|_| !matches!(result.status, Status::Skipped | Status::NotRun));
+    let message = result.message.as_deref().filter(|_| matches!(result.status, Status::Failed | Status::Error));
     printable(message.unwrap_or_default()).lines().for_each(|line| _ = writeln!(text, "        > {line:.width$}"));
     let log = result.log.text();
     let log = printable(&log);

@@ -4,6 +4,7 @@ use relaylab_client::Client;
 use relaylab_protocol::{Approval, Device, DeviceChange, DeviceState, Millis, Selector};
 
 use crate::failure::Failure;
+use crate::lab::Needs;
 use crate::terminal::{self, Cell, FAINT, GOOD, STRONG, WARNING, one_line};
 
 #[derive(clap::Args)]
@@ -75,6 +76,11 @@ enum Action {
 }
 
 impl Devices {
+    pub fn needs(&self) -> Needs {
+        // An update client is configured once, and the embedded lab's address lasts for one command.
+        if matches!(self.action, Some(Action::Add(_))) { Needs::RealRelay } else { Needs::Agent }
+    }
+
     pub async fn run(self, client: &Client) -> Result<(), Failure> {
         let unchanged = DeviceChange::default();
         let change = async |name: &str, change: DeviceChange| client.change_device(name, &change).await;

@@ -140,6 +140,9 @@ impl Rerun {
         let client = lab.connect(Needs::Relay).await?;
         let earlier = self.run.find(&client).await?;
         let manifest = client.manifest(earlier.bundle).await?;
+        if manifest.pack_type == relaylab_protocol::PackType::Ota && !self.starting.properties.properties.is_empty() {
+            return Err(Failure::usage("a rerun offers the same files, so it takes no --set; start a new run"));
+        }
         lab.connect_for_run(&manifest, earlier.devices.iter().any(|name| LocalBrowser::may_be_named(name))).await?;
         let mut request = self.starting.request(&manifest, earlier.bundle, earlier.options)?;
         request.rerun_of = Some(earlier.id);

@@ -18,8 +18,8 @@ impl Setback {
     }
 }
 
-/// `None` while it is undecided.
-pub(crate) fn judge(offer: &Offer, progress: &Progress) -> Option<Result<(), Setback>> {
+/// `None` while it is undecided. A client may need only parts of a file, but only `verify` can show that it did.
+pub(crate) fn judge(offer: &Offer, progress: &Progress, is_verified: bool) -> Option<Result<(), Setback>> {
     if let Err(message) = compare(offer.protocol, &offer.spec, &progress.reports)? {
         return Some(Err(Setback::new(Status::Failed, message)));
     }
@@ -28,6 +28,9 @@ pub(crate) fn judge(offer: &Offer, progress: &Progress) -> Option<Result<(), Set
         (Some(claim), _) if progress.sent == 0 => {
             Err(Setback::new(Status::Failed, format!("the device reported {claim}, and never downloaded the file")))
         }
+        (Some(claim), _) if !is_verified && (!progress.is_delivered || progress.bytes_sent < offer.size) => Err(
+            Setback::new(Status::Failed, format!("the device reported {claim}, and downloaded only part of the file")),
+        ),
         (_, Some(fault)) => {
             let message =
                 format!("the device reported as expected, but never met the fault `{fault}`, so that proves nothing");

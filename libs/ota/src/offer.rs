@@ -57,6 +57,8 @@ pub(crate) struct Progress {
     pub downloads: u32,
     /// The end of the furthest byte that was sent.
     pub sent: u64,
+    /// In all downloads together.
+    pub bytes_sent: u64,
     pub is_delivered: bool,
     /// Without immediate repeats.
     pub reports: Vec<String>,

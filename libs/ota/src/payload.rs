@@ -144,6 +144,7 @@ impl Transfer {
         // Only the end is worth waking the session for.
         offer.progress.send_if_modified(|progress| {
             (progress.sent, progress.heard) = (progress.sent.max(sent), Some(Instant::now()));
+            progress.bytes_sent += length;
             progress.is_delivered |= is_last;
             is_last
         });

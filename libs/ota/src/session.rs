@@ -89,7 +89,10 @@ impl Session {
         }
         let judged = tokio::select! {
             judged = self.judge(bench, &offers) => judged,
-            () = bench.cancelled() => Err(Setback::new(Status::NotRun, "cancelled")),
+            () = bench.cancelled() => Err(match offers.iter().any(|offer| offer.progress.borrow().sent > 0) {
+                true => Setback::new(Status::Error, "cancelled after the download had begun; check the device's state"),
+                false => Setback::new(Status::NotRun, "cancelled"),
+            }),
         };
         offers.iter().for_each(|offer| offer.update(|progress| progress.is_closed = true));
         // A device that is gone can restore nothing.
@@ -126,10 +129,12 @@ impl Session {
         let deadline = Instant::now() + self.setting.timeout;
         let link = offer.link(&self.setting.origin);
         let mut progress = offer.progress.subscribe();
+        let is_verified = self.command(StepName::Verify).is_some();
         let by_reports = async {
             loop {
                 let now = progress.borrow_and_update().clone();
-                if let Some(judged) = (!offer.spec.is_interactive()).then(|| expectation::judge(offer, &now)).flatten()
+                if let Some(judged) =
+                    (!offer.spec.is_interactive()).then(|| expectation::judge(offer, &now, is_verified)).flatten()
                 {
                     return judged;
                 }

@@ -18,9 +18,11 @@ impl Pack {
             let given = properties.iter().rposition(|(name, _)| name == property);
             let Some(index) = given.filter(|index| !properties[*index].1.is_empty()) else { continue };
             let source = Path::new(&properties[index].1);
-            let base_name = source.file_name().filter(|_| source.is_file());
             let base_name =
-                base_name.ok_or_else(|| Diagnostic::about(source, format!("no such file, for --set {property}")))?;
+                source.file_name().filter(|_| source.metadata().is_ok_and(|about| about.is_file() && about.len() > 0));
+            let base_name = base_name.ok_or_else(|| {
+                Diagnostic::about(source, format!("--set {property} needs a file that exists and is not empty"))
+            })?;
             // Clients tell an artifact's kind by its name, so that is kept.
             let name = format!("(inputs)/{index}/{}", base_name.to_string_lossy());
             if let Err(place) = self.files.binary_search_by(|file| file.name.cmp(&name)) {

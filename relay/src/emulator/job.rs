@@ -49,7 +49,7 @@ async fn stop_run(app: &App, job: &EmulatedJob, reason: String) -> Result<()> {
 
 async fn walk(app: &Arc<App>, job: &EmulatedJob, line: &Line) -> Result<()> {
     let (name, mut agenda, mut grants) = (&job.device.name, job.agenda.clone(), 0);
-    let (mut was_updated, mut reason) = (false, None);
+    let (mut was_updated, mut has_trouble, mut reason) = (false, false, None);
     while reason.is_none() && !line.is_cancelled() {
         if agenda.is_empty() && (job.options.spread == Spread::Shard || job.options.retries > 0) {
             grants += 1;
@@ -60,6 +60,7 @@ async fn walk(app: &Arc<App>, job: &EmulatedJob, line: &Line) -> Result<()> {
         let Some(task) = agenda.pop() else { break };
         line.emit(Event::Started { unit: task.unit, attempt: task.attempt }).await?;
         let Ending { outcome, fate } = conduct(app, job, line, &task).await;
+        has_trouble |= outcome.status.is_trouble();
         line.emit(Event::Result(outcome)).await?;
         match fate {
             DeviceFate::Untouched => {}
@@ -73,7 +74,7 @@ async fn walk(app: &Arc<App>, job: &EmulatedJob, line: &Line) -> Result<()> {
         }
         line.emit(Event::Ended { empty: false }).await?;
     }
-    if was_updated && reason.is_none() {
+    if was_updated && !has_trouble {
         app.store.write(NoteSurvival(job.id)).await?;
     }
     line.finish(reason).await

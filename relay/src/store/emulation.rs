@@ -60,7 +60,7 @@ pub(super) fn check_clients(manifest: &Manifest, devices: &[&DeviceRow]) -> Resu
 }
 
 impl Sql {
-    /// Devices take an update one at a time, until one has come back from it.
+    /// Devices take an update one at a time, until one has come through it well.
     pub(super) async fn awaits_canary(&mut self, run: RunId) -> Result<bool> {
         let query = "SELECT COUNT(*) FILTER (WHERE closed IS NULL), COUNT(*) FILTER (WHERE emulation = 'survived') \
                      FROM jobs WHERE run_id = $1 AND emulation IS NOT NULL";
@@ -135,7 +135,7 @@ impl Operation for BeginEmulation {
     }
 }
 
-/// Records that a job's device came back from every update, which lets the run's other devices start.
+/// Records that a job's device took updates and passed every test, which lets the run's other devices start.
 pub(crate) struct NoteSurvival(pub Uuid);
 
 impl Operation for NoteSurvival {

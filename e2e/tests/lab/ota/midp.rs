@@ -76,7 +76,7 @@ fn a_sound_installer_passes_the_pack_with_a_tester() {
     assert_eq!(attend(&lab, &conformance_pack(), None).count("passed"), TESTS_IN_THE_PACK);
     let output = lab.report(&["run", &conformance_pack()]).exits(4).explains("install", "--set jar=FILE");
     assert_eq!(output.count("skipped"), TESTS_IN_THE_PACK);
-    lab.harness(&["run", &conformance_pack(), "--set", "jar=typo.jar"]).exits(2).says("no such file, for --set jar");
+    lab.harness(&["run", &conformance_pack(), "--set", "jar=typo.jar"]).exits(2).says("--set jar needs a file");
 }
 
 #[test]

@@ -94,6 +94,34 @@ fn a_device_that_does_not_come_back_has_failed_and_the_others_are_spared() {
 }
 
 #[test]
+fn after_a_failure_devices_still_go_one_at_a_time() {
+    let lab = Lab::start(&[], &[]);
+    let (run, first, update, mut others) = start_fleet(&lab, "hawkbit", &[("t", "")]);
+    first.take(&update, "failure");
+    let (second, update) =
+        until("an update", || others.iter().enumerate().find_map(|(index, device)| Some((index, device.poll()?))));
+    let second = others.remove(second);
+    update.fetch();
+    have_no_update(&others);
+    second.take(&update, "success");
+    others[0].take(&others[0].await_update(), "success");
+    lab.report(&["watch", &run]).exits(1).has(&["failed t", "passed t", "passed t"]).says("own report");
+    lab.harness(&["rerun", &run, "--set", "artifact=other.bin"]).exits(2).says("same files");
+}
+
+#[test]
+fn a_success_after_part_of_a_download_has_failed() {
+    let lab = Lab::start(&[], &[]);
+    let device = Device::add(&lab, "a", "hawkbit");
+    let run = lab.detach(&[&pack(&lab, "hawkbit", &[("t", "faults.truncate_at = '50%'")]), "-d", "a"]);
+    let update = device.await_update();
+    get(&update.download);
+    device.report(&update.reports, "success", "");
+    device.poll();
+    lab.report(&["watch", &run]).exits(1).explains("t", "only part of the file");
+}
+
+#[test]
 fn a_repeated_report_of_success_is_no_return() {
     let lab = Lab::start(&[], &[]);
     let (run, first, update, _) = start_fleet(&lab, "hawkbit", &[("t", "reboot_timeout = '2s'")]);
@@ -217,7 +245,7 @@ fn restore_runs_after_a_cancel() {
     await_step(&lab, "trigger");
     device.await_update().fetch();
     lab.harness(&["cancel", &run]).exits(0);
-    lab.report(&["watch", &run]).exits(3).has(&["not_run one", "not_run two"]);
+    lab.report(&["watch", &run]).exits(3).has(&["error one", "not_run two"]);
     assert_eq!(lab.read("steps"), "before\ntrigger\nrestore\n");
     have_no_update(&[device]);
 }
