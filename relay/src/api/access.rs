@@ -13,7 +13,7 @@ use crate::store::{CreateToken, RevokeToken};
 
 impl super::Addresses {
     /// The relay's own address means nothing outside a container, so the host comes from the operator or the request.
-    fn host(&self, headers: &HeaderMap) -> String {
+    pub(super) fn host(&self, headers: &HeaderMap) -> String {
         let asked = headers.get(HOST).and_then(|host| host.to_str().ok()).map(|host| format!("http://{host}"));
         let known = self.public_url.clone().or(asked).and_then(|url| Url::parse(&url).ok());
         known.as_ref().and_then(Url::host_str).unwrap_or("localhost").into()
