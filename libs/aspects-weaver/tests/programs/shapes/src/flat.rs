@@ -1,0 +1,3 @@
+pub mod inline {
+    pub mod deep;
+}

@@ -1,0 +1,3 @@
+#![deny(warnings)]
+
+include!(env!("WOVEN_PROGRAM"));

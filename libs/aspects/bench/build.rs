@@ -1,0 +1,3 @@
+fn main() {
+    relaylab_aspects_weaver::weave("src/program.rs", &["aspects.toml"]);
+}
