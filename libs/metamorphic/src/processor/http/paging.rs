@@ -1,0 +1,98 @@
+//! Walks through the pages of a result, and tells a whole one from one that a cap cut short.
+
+use std::collections::HashSet;
+
+use serde_json::{Value as Json, json};
+
+use super::api::Paging;
+use super::wire::Reading;
+use crate::processor::template::{self, Filler};
+
+const MOST_ITEMS: usize = 1_000_000;
+const MOST_PAGES: usize = 10_000;
+
+pub(super) struct Pager<'a> {
+    paging: &'a Paging,
+    pub limit: Option<usize>,
+    cap: Option<usize>,
+    size: usize,
+    /// Numbered pages must all have one size; otherwise the last asks for just what is missing.
+    is_numbered: bool,
+    pages: usize,
+    token: Option<Json>,
+    tokens: HashSet<String>,
+    pub ids: Vec<Json>,
+}
+
+impl<'a> Pager<'a> {
+    pub fn new(paging: &'a Paging, is_numbered: bool, filler: &Filler<'_>) -> Result<Self, String> {
+        // A negative number stands for none.
+        let number = |template: &Option<String>| {
+            let text = template.as_ref().map(|template| filler.text(template)).transpose()?.flatten();
+            let number = text
+                .map(|text| text.parse::<i64>().map_err(|_| format!("paging needs a whole number, and has {text:?}")));
+            Ok::<_, String>(number.transpose()?.and_then(|number| usize::try_from(number).ok()))
+        };
+        let (limit, cap) = (number(&paging.limit)?, number(&paging.cap)?.filter(|cap| *cap > 0));
+        let wanted = number(&paging.wanted_size)?.filter(|size| *size > 0);
+        let size = [wanted, limit].into_iter().flatten().fold(paging.size.get(), usize::min).max(1);
+        Ok(Self {
+            paging,
+            limit,
+            cap,
+            size,
+            is_numbered,
+            pages: 0,
+            token: None,
+            tokens: HashSet::new(),
+            ids: Vec::new(),
+        })
+    }
+
+    fn asked(&self) -> usize {
+        self.limit
+            .filter(|_| !self.is_numbered)
+            .map_or(self.size, |limit| limit.saturating_sub(self.ids.len()).clamp(1, self.size))
+    }
+
+    /// What templates know of the next page.
+    pub fn page(&self) -> Json {
+        json!({"size": self.asked(), "number": self.pages + 1, "offset": self.ids.len(), "token": self.token})
+    }
+
+    /// Answers whether there is another page to get.
+    pub fn take(&mut self, page: &Reading) -> Result<bool, String> {
+        let (asked, given) = (self.asked(), page.ids.len());
+        self.ids.extend_from_slice(&page.ids);
+        self.pages += 1;
+        let count = self.ids.len();
+        if let Some(limit) = self.limit.filter(|limit| count >= *limit) {
+            // Only what was asked for in excess is dropped. More than that is the API's answer, for a relation to judge.
+            self.ids.truncate(limit + given.saturating_sub(asked));
+            return Ok(false);
+        }
+        let truncated = |why: String| Err(format!("the result is truncated: {why}"));
+        if let Some(cap) = self.cap.filter(|cap| count >= *cap) {
+            return truncated(format!("it reaches the API's cap of {cap} results; narrow the request"));
+        }
+        let has_more = match (&self.paging.next, page.total) {
+            (Some(_), _) => page.next.is_some(),
+            (None, Some(total)) => given > 0 && (count as u64) < total,
+            // An API may give smaller pages than it is asked for, so only an empty one is the end.
+            (None, None) => given > 0,
+        };
+        self.token = page.next.clone();
+        match (&page.next, page.total) {
+            (_, Some(total)) if !has_more && (count as u64) < total => {
+                truncated(format!("the API counts {total} matches, and gave {count}"))
+            }
+            (Some(next), _) if !self.tokens.insert(template::plain(next)) => {
+                Err("the API's pages go round in a circle".into())
+            }
+            _ if has_more && (count > MOST_ITEMS || self.pages >= MOST_PAGES) => {
+                truncated("it has over 10,000 pages or a million items".into())
+            }
+            _ => Ok(has_more),
+        }
+    }
+}
