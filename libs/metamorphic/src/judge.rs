@@ -129,10 +129,10 @@ impl<'a> Judge<'a> {
                 let models = self.program.execution_name(&test.relation.executions[execution]);
                 let (feature, then) =
                     (&self.program.outputs[feature].name, if again.holds { "held" } else { "was violated again" });
-                let why = format!(
-                    "{name} was violated, and {then} when repeated, with {feature}({models}) = {after} in place of {before}"
+                let change = format!("{feature}({models}) = {after} in place of {before}");
+                return Err(
+                    format!("the answers drift: {name} was violated, and {then} when repeated, with {change}").into()
                 );
-                return Err(Trouble::Failed(format!("the answers drift: {why}")));
             }
         }
         let tries =

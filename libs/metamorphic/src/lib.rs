@@ -7,6 +7,7 @@ mod advice;
 mod derive;
 mod evaluate;
 mod explain;
+mod feature;
 mod judge;
 mod language;
 mod model;

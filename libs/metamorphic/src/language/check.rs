@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::tree::{Expr, Node, Operator, Word};
+use crate::feature::InputFeature;
 use crate::model::ecore::MetaModel;
 use crate::problem::{Mistake, Span, hint, mistake};
 use crate::program::Program;
@@ -141,7 +142,7 @@ impl<'a> Checker<'a> {
             expr.node = Node::Property(name.clone());
             return Ok(if property.many.is_some() { property.kind.clone().many() } else { property.kind.clone() });
         }
-        let fits = |input: &&crate::program::InputFeature| {
+        let fits = |input: &&InputFeature| {
             input.declared.name == name.text
                 && Some(input.domain) == self.domain
                 && meta.is_kind_of(class, input.context)

@@ -33,8 +33,8 @@ pub(super) fn build(root: &Element, meta: &Arc<MetaModel>) -> Result<Model, Refu
     let mut targets: HashMap<_, Vec<_>> = HashMap::new();
     for Link { object, slot, target, offset } in &builder.links {
         let wanted = &builder.model.class_of(*object).properties[*slot].kind;
-        let fits = |found: &usize| matches!(wanted, Type::Class(class) if meta.is_kind_of(builder.model.objects[*found].class, *class));
-        let found = builder.find(target).filter(fits);
+        let is_wanted = |found: usize| matches!(wanted, Type::Class(class) if meta.is_kind_of(found, *class));
+        let found = builder.find(target).filter(|found| is_wanted(builder.model.objects[*found].class));
         let found =
             found.ok_or_else(|| (*offset, format!("`{target}` names no object of the right class in this file")))?;
         targets.entry((*object, *slot)).or_default().push(Value::Object(found));

@@ -35,7 +35,8 @@ pub(super) fn execute(session: &Session<'_>, request: &Request) -> Result<Answer
     // Secrets reach a command in its environment, and are never written down.
     let mut settings = session.processor.settings.as_object().cloned().unwrap_or_default();
     settings.retain(|name, _| !session.processor.definition.secrets.contains(name));
-    let input = json!({"settings": settings, "models": request.inputs.iter().map(|input| input.model.to_json()).collect::<Json>()});
+    let models: Json = request.inputs.iter().map(|input| input.model.to_json()).collect();
+    let input = json!({"settings": settings, "models": models});
     let file = tempfile::Builder::new()
         .suffix(".json")
         .tempfile()

@@ -56,8 +56,9 @@ impl Api {
             .chain(&self.ignore)
             .map(String::as_str)
             .chain(read.iter().filter_map(|path| path.strip_prefix("model.")));
+        let stated = model.stated().into_iter().filter(|(_, value)| **value != Value::Text("".into()));
         let unread: Vec<_> =
-            model.stated().into_keys().filter(|path| !known.clone().any(|start| is_within(path, start))).collect();
+            stated.map(|(path, _)| path).filter(|path| !known.clone().any(|start| is_within(path, start))).collect();
         if !unread.is_empty() && !read.contains("model") {
             return Err(format!("its requests have no place for {}", listed(unread, 5)));
         }

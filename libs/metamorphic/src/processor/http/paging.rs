@@ -67,7 +67,7 @@ impl<'a> Pager<'a> {
         self.pages += 1;
         let count = self.ids.len();
         if let Some(limit) = self.limit.filter(|limit| count >= *limit) {
-            // Only what was asked for in excess is dropped. More than that is the API's answer, for a relation to judge.
+            // Only the excess that was asked for is dropped. Any other is the API's doing, for a relation to judge.
             self.ids.truncate(limit + given.saturating_sub(asked));
             return Ok(false);
         }
