@@ -78,7 +78,10 @@ impl Builder {
             }
         }
         for (slot, (property, (values, count))) in class.properties.iter().zip(slots).enumerate() {
-            if property.is_required && count == 0 && property.default.items().is_empty() {
+            // Eclipse leaves a zero out of XMI. Missing from JSON, it is more likely forgotten.
+            let may_default =
+                property.has_stated_default || (element.offset.is_some() && !property.default.items().is_empty());
+            if property.is_required && count == 0 && !may_default {
                 return Err((element.offset, format!("this {} needs `{}`", class.name, property.name)));
             }
             if let (true, [Value::Text(id)]) = (property.is_id, &values[..]) {

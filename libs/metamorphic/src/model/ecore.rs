@@ -42,6 +42,7 @@ pub(crate) struct Property {
     pub is_containment: bool,
     pub is_id: bool,
     pub default: Value,
+    pub has_stated_default: bool,
     /// The range of derived values, from an annotation.
     pub min: Option<f64>,
     pub max: Option<f64>,
@@ -184,6 +185,7 @@ impl MetaModel {
             is_containment,
             is_id,
             default,
+            has_stated_default: node.has_attribute("defaultValueLiteral"),
             min: limit("min")?,
             max: limit("max")?,
             name,

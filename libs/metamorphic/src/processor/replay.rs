@@ -11,6 +11,7 @@ use super::template::{self, Filler, Words};
 use super::{Answer, Request, Trouble};
 use crate::model::folder::Input;
 use crate::problem::{Problem, Text, hint, listed};
+use crate::value::Value;
 
 /// Columns of the recordings that runs make.
 const INPUT: &str = "input";
@@ -58,29 +59,33 @@ impl Recording {
     /// Answers with the file's path.
     pub fn read(&mut self, folder: &Path) -> Result<PathBuf, Problem> {
         let Text { path, text } = Text::read(&folder.join(&self.file))?;
-        let header = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        let delimiter = [b'\t', b';', b',']
-            .into_iter()
-            .max_by_key(|sign| header.matches(char::from(*sign)).count())
-            .unwrap_or(b',');
-        let reader = csv::ReaderBuilder::new()
-            .delimiter(delimiter)
-            .has_headers(false)
-            .trim(csv::Trim::All)
-            .from_reader(text.as_bytes());
-        let rows = reader
-            .into_records()
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(|error| Problem::about(&path, error.to_string()))?;
-        let mut rows = rows.into_iter().filter(|row| row.iter().any(|cell| !cell.is_empty()));
-        (self.columns, self.rows) = (rows.next().iter().flatten().map(String::from).collect(), rows.collect());
-        let column = |name: &String| {
-            let known = self.columns.iter().map(String::as_str);
-            self.column(name).ok_or_else(|| {
-                Problem::about(&path, format!("its first row names no column `{name}`{}", hint(name, known)))
-            })
+        let wanted: Vec<_> = self.matched.keys().chain(self.outputs.values()).collect();
+        let names_all = |line: &&str| wanted.iter().all(|name| line.to_lowercase().contains(&name.to_lowercase()));
+        // A title may stand above the header.
+        let header = text.lines().find(names_all).or(text.lines().next()).unwrap_or_default();
+        let delimiter = [b'\t', b';', b','].into_iter().max_by_key(|sign| header.matches(char::from(*sign)).count());
+        let mut reader = csv::ReaderBuilder::new();
+        reader.delimiter(delimiter.unwrap_or(b',')).has_headers(false).flexible(true).trim(csv::Trim::All);
+        let rows = reader.from_reader(text.as_bytes()).into_records().collect::<Result<Vec<_>, _>>();
+        let mut rows = rows.map_err(|error| Problem::about(&path, error.to_string()))?;
+        rows.retain(|row| row.iter().any(|cell| !cell.is_empty()));
+        let spelled = |cell: &str| {
+            wanted.iter().find(|name| name.eq_ignore_ascii_case(cell)).map_or(cell, |name| name).to_owned()
         };
-        self.outputs.values().chain(self.matched.keys()).try_for_each(|name| column(name).map(drop))?;
+        let is_header =
+            |row: &csv::StringRecord| wanted.iter().all(|name| row.iter().any(|cell| spelled(cell) == **name));
+        let mut rows = rows.drain(rows.iter().position(is_header).unwrap_or(0)..);
+        (self.columns, self.rows) = (rows.next().iter().flatten().map(spelled).collect(), rows.collect());
+        if let Some(name) = wanted.iter().find(|name| self.column(name).is_none()) {
+            let known = self.columns.iter().map(String::as_str);
+            return Err(Problem::about(&path, format!("it has no column `{name}`{}", hint(name, known))));
+        }
+        if let Some(row) = self.rows.iter().position(|row| row.len() != self.columns.len()) {
+            return Err(Problem::about(
+                &path,
+                format!("row {} does not have a cell for each column", self.number(row)),
+            ));
+        }
         for row in 0..self.rows.len() {
             self.index.entry(self.key_of(row)).or_default().push(row);
         }
@@ -99,7 +104,7 @@ impl Recording {
         let model = self.matched.values().any(|text| text.contains("model")).then(|| inputs[0].model.to_json());
         let scope = json!({"files": files, "model": model, "settings": settings, INPUT: fingerprints(inputs)});
         let filler = Filler { scope: &scope, words: &Words::new() };
-        self.matched.values().map(|text| Ok(filler.text(text)?.unwrap_or_default().trim().into())).collect()
+        self.matched.values().map(|text| Ok(comparable(filler.text(text)?.unwrap_or_default().trim()))).collect()
     }
 
     pub fn prepare(&self, inputs: Vec<Input>, outputs: &[&str], settings: &Json) -> Result<Request, String> {
@@ -126,7 +131,11 @@ impl Recording {
     }
 
     fn key_of(&self, row: usize) -> Vec<String> {
-        self.matched.keys().filter_map(|name| self.column(name)).map(|column| self.rows[row][column].into()).collect()
+        self.matched
+            .keys()
+            .filter_map(|name| self.column(name))
+            .map(|column| comparable(&self.rows[row][column]))
+            .collect()
     }
 
     fn cells(&self, row: usize) -> serde_json::Map<String, Json> {
@@ -150,6 +159,11 @@ impl Recording {
         }
         Ok(answer)
     }
+}
+
+/// 40, 40.0 and 4E1 are one number.
+fn comparable(cell: &str) -> String {
+    Value::parse_number(cell).map_or_else(|| cell.into(), |number| number.to_string())
 }
 
 /// A run records text as JSON, which keeps its spaces and keeps a spreadsheet from taking it for a formula.

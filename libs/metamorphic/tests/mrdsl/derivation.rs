@@ -86,12 +86,12 @@ fn an_output_that_is_missing_or_of_another_type_is_an_error() {
 #[test]
 fn a_recording_is_matched_by_its_columns_and_must_agree_with_itself() {
     let folder = Folder::shop();
-    folder.write("answers.csv", "\u{feff}limit;Total\r\n10;7\r\n9;8\r\n1;1\r\n1;2\r\n;\r\n");
+    folder.write("answers.csv", "\u{feff}Answers\r\nLimit;Total\r\n10.0;7\r\n9;8\r\n1;1\r\n1;2\r\n;\r\n");
     let program = folder.program("", "[ Limit(m1) > Limit(m2) implies Total(m1) >= Total(m2) ]").unwrap();
     let processor =
         folder.processor("replay = { file = 'answers.csv', match.limit = '{model.limit}' }", &[("follow_ups", "3")]);
     let verdicts = run(&program, &processor, &Server::new(|_, _| unreachable!()));
-    all_are(&verdicts[..1], Status::Error, "no output `Total` on which rows 4, 5 agree");
+    all_are(&verdicts[..1], Status::Error, "no output `Total` on which rows 5, 6 agree");
     all_are(&verdicts[1..2], Status::Skipped, "nothing was recorded for limit");
     all_are(&verdicts[2..], Status::Failed, "it was not repeated");
 }

@@ -81,6 +81,7 @@ fn xmi_and_json_give_one_model_and_refuse_what_the_meta_model_lacks() {
         ("xmi", xmi.replace("2.50", "2,50"), "\"2,50\" is not a real number"),
         ("xmi", xmi.replace("items.1", "items.7"), "`//@items.7` names no object"),
         ("json", ORDER.replace("\"weight\": 2.5", "\"limit\": 3"), "`limit` of Order takes one value"),
+        ("json", ORDER.replace("\"price\": 5", "\"price\": null"), "this Gift needs `price`"),
         ("json", ORDER.replace("Gift", "Order"), "as one of Item, Gift"),
         ("json", ORDER.replace("10", "10.5"), "is not a whole number"),
     ] {

@@ -25,7 +25,7 @@ const ECORE: &str = r##"<ecore:EPackage xmlns:xsi="http://www.w3.org/2001/XMLSch
     <eStructuralFeatures xsi:type="ecore:EReference" name="favourite" eType="#//Item"/>
   </eClassifiers>
   <eClassifiers xsi:type="ecore:EClass" name="Item">
-    <eStructuralFeatures xsi:type="ecore:EAttribute" name="price" eType="ecore:EDataType e#//EInt"/>
+    <eStructuralFeatures xsi:type="ecore:EAttribute" name="price" lowerBound="1" eType="ecore:EDataType e#//EInt"/>
   </eClassifiers>
   <eClassifiers xsi:type="ecore:EClass" name="Gift" eSuperTypes="#//Item"/>
   <eClassifiers xsi:type="ecore:EEnum" name="Speed"><eLiterals name="SLOW"/><eLiterals name="FAST" value="1"/></eClassifiers>
