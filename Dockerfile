@@ -11,6 +11,8 @@ COPY . .
 RUN cargo build --release --locked --bin relay --bin microagent --bin partner-agent --bin harness \
     && install -D -t /out/libexec/relaylab target/release/harness \
     && install -D -t /out/bin target/release/relay target/release/microagent target/release/partner-agent docker/* \
+    && mkdir -p target/dist /out/share/relaylab \
+    && mv target/dist /out/share/relaylab/agents \
     && rm -r target
 
 FROM ${RUNTIME_IMAGE}
@@ -21,6 +23,8 @@ RUN echo 'relaylab:x:10001:10001::/home/relaylab:/bin/sh' >> /etc/passwd \
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out /usr/local
 COPY --chown=10001:10001 test-packs /home/relaylab/test-packs
+# The static agents that `cargo xtask dist` had made when the image was built, for devices that join.
+ENV RELAYLAB_AGENTS_DIR=/usr/local/share/relaylab/agents
 USER 10001:10001
 WORKDIR /home/relaylab
 EXPOSE 7070 7080

@@ -7,13 +7,14 @@ use relaylab_client::{Backoff, Client, ClientError, LONGEST_WAIT_MS};
 use relaylab_protocol::{DEVICE_ROLE, Enrolment, ProblemCode, Token, UPDATED_ROLE};
 use tokio_util::sync::CancellationToken;
 
+use crate::aspects::Collector;
 use crate::control::Control;
 use crate::folders::Folders;
 use crate::identity::Identity;
 use crate::job::{ActiveJob, JobError};
 use crate::spool::Spool;
 use crate::uplink::{LONGEST_PAUSE, Uplink};
-use crate::{AgentConfig, AgentError, platform};
+use crate::{AgentConfig, AgentError, StandIn, platform};
 
 pub struct Agent {
     config: AgentConfig,
@@ -28,14 +29,8 @@ impl Agent {
     /// Locks the state folder, and enrols the device if it is new.
     pub async fn start(config: AgentConfig) -> Result<Self, AgentError> {
         let folders = Arc::new(Folders::open(&config.device)?);
-        let client = match Identity::load(&folders.state, &config.device.name)? {
-            Some(mut identity) if identity.enrolled => {
-                // The operator hands over a new fingerprint with a new enrolment token.
-                identity.token.pin = config.enroll_token.as_ref().and_then(|token| token.pin).or(identity.token.pin);
-                Client::new(&config.relay, identity.token)?
-            }
-            unfinished => enroll(&config, &folders, unfinished).await?,
-        };
+        let client = sign_in(&config, &folders).await?;
+        learn_facts(&config).await;
         let control = Control::default();
         let spool = Spool::recover(&folders.spool, config.device.spool_mb << 20, control.clone());
         let mut spool = spool.map_err(AgentError::file(&folders.spool))?;
@@ -68,6 +63,7 @@ impl Agent {
 
     /// Works until `stop`. A job in progress is left in the spool for the next start.
     pub async fn serve(mut self, stop: CancellationToken) -> Result<(), AgentError> {
+        let _collector = Collector::start(&self.config.device.aspect_sources, &self.folders.state, &self.client)?;
         while !stop.is_cancelled() {
             match self.next_job(&stop).await {
                 Ok(()) => {}
@@ -85,6 +81,10 @@ impl Agent {
             Some(recovered) => recovered,
             None => {
                 self.folders.clear();
+                learn_facts(&self.config).await;
+                if self.config.device.stand_in.is_some() && *self.uplink.profile() != self.config.profile() {
+                    self.new_session();
+                }
                 let poll = self.uplink.call(LONGEST_PAUSE, |client| client.poll(LONGEST_WAIT_MS));
                 let Some(job) = stop.run_until_cancelled(poll).await.transpose()?.flatten() else { return Ok(()) };
                 let control = Control::default();
@@ -130,7 +130,36 @@ impl Agent {
     }
 }
 
-async fn enroll(config: &AgentConfig, folders: &Folders, unfinished: Option<Identity>) -> Result<Client, AgentError> {
+/// Asks a board or a phone about itself, unless it has answered before.
+async fn learn_facts(config: &AgentConfig) {
+    let is_unknown =
+        |device: &Arc<StandIn>| device.shell().is_some_and(|shell| shell.facts().is_empty() && shell.was_silent());
+    if let Some(device) = config.device.stand_in.clone().filter(is_unknown) {
+        let probe =
+            move || device.shell().map(|shell| (shell.probe(&device, &false.into()), shell.disconnect(&device)).0);
+        if let Ok(Some(Err(error))) = tokio::task::spawn_blocking(probe).await {
+            tracing::warn!("{error}");
+        }
+    }
+}
+
+/// Answers with a client that has the device's own token, enrolling the device if it is new.
+pub(crate) async fn sign_in(config: &AgentConfig, folders: &Folders) -> Result<Client, AgentError> {
+    match Identity::load(&folders.state, &config.device.name)? {
+        Some(mut identity) if identity.enrolled => {
+            // The operator hands over a new fingerprint with a new enrolment token.
+            identity.token.pin = config.enroll_token.as_ref().and_then(|token| token.pin).or(identity.token.pin);
+            Ok(Client::new(&config.relay, identity.token)?)
+        }
+        unfinished => enroll(config, folders, unfinished).await,
+    }
+}
+
+pub(crate) async fn enroll(
+    config: &AgentConfig,
+    folders: &Folders,
+    unfinished: Option<Identity>,
+) -> Result<Client, AgentError> {
     let enroll_token = config.enroll_token.clone().ok_or(AgentError::NoEnrollToken)?;
     let (name, pin) = (config.device.name.clone(), enroll_token.pin);
     let client = Client::new(&config.relay, enroll_token)?;

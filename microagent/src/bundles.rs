@@ -9,8 +9,8 @@ use relaylab_client::{Client, ClientError};
 use relaylab_pack::UnpackError;
 use relaylab_protocol::{Digest, Manifest};
 
+use crate::folders;
 use crate::job::ActiveJob;
-use crate::{folders, platform};
 
 const MOST_BUNDLES: usize = 8;
 /// For the bundles before the latest.
@@ -27,12 +27,17 @@ impl Cache<'_> {
     }
 
     /// Unpacks from the cache, calling `download` if the bundle is missing or damaged there.
-    pub fn unpack(&self, target: &Path, download: impl Fn() -> Result<(), String>) -> Result<Manifest, String> {
+    pub fn unpack(
+        &self,
+        target: &Path,
+        arch: &str,
+        download: impl Fn() -> Result<(), String>,
+    ) -> Result<Manifest, String> {
         let mut downloads = 0;
         loop {
             if let Ok(file) = File::open(self.path()) {
                 let _only_orders_eviction = file.set_modified(SystemTime::now());
-                match unpack_afresh(file, self.digest, target) {
+                match unpack_afresh(file, self.digest, target, arch) {
                     Err(UnpackError::Damaged) if downloads < 2 => _ = fs::remove_file(self.path()),
                     unpacked => return unpacked.map_err(|error| format!("cannot unpack the bundle: {error}")),
                 }
@@ -72,10 +77,10 @@ impl Cache<'_> {
 }
 
 /// Unpacks into `target`, with nothing left of what was there.
-pub(crate) fn unpack_afresh(bundle: File, digest: Digest, target: &Path) -> Result<Manifest, UnpackError> {
+pub(crate) fn unpack_afresh(bundle: File, digest: Digest, target: &Path, arch: &str) -> Result<Manifest, UnpackError> {
     folders::remove(target)?;
     fs::create_dir_all(target)?;
-    relaylab_pack::unpack(bundle, digest, target, platform::ARCH)
+    relaylab_pack::unpack(bundle, digest, target, arch)
 }
 
 /// Keeps the latest bundle, and as many before it as fit.

@@ -9,7 +9,7 @@ use relaylab_protocol::{DeviceKind, Token};
 use tokio_util::sync::CancellationToken;
 
 use crate::offline::OfflineRun;
-use crate::{Agent, AgentConfig, AgentError, DEFAULT_SPOOL_MB, DeviceConfig};
+use crate::{AgentConfig, AgentError, DEFAULT_SPOOL_MB, DeviceConfig, host};
 
 const PARTNER_ABOUT: &str = "Relaylab's partner: the second device of distributed tests. It has the tag `partner`";
 
@@ -23,8 +23,14 @@ struct Options {
     #[arg(long, value_name = "URL", required = true)]
     relay: Option<String>,
     /// This device's name in the lab
-    #[arg(long, required = true)]
+    #[arg(long, required_unless_present = "stand_ins")]
     name: Option<String>,
+    /// Also be the agent of the microcontrollers, boards, phones and TVs in this file; without --name, only of those
+    #[arg(long, value_name = "FILE")]
+    stand_ins: Option<PathBuf>,
+    /// Enrol and exit, so that the enrolment token need not be kept
+    #[arg(long)]
+    enroll_only: bool,
     /// Where the identity and unsent results are kept; it must survive a reboot
     #[arg(long, value_name = "DIR", required = true)]
     state_dir: Option<PathBuf>,
@@ -33,6 +39,8 @@ struct Options {
     enroll_token_file: Option<PathBuf>,
     #[command(flatten)]
     device: DeviceOptions,
+    #[command(flatten)]
+    aspect_sources: crate::AspectSources,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -83,7 +91,7 @@ enum Command {
 impl DeviceOptions {
     fn config(self, name: String, state_dir: PathBuf) -> DeviceConfig {
         let Self { tags, work_dir, spool_mb, boot_id_file, address } = self;
-        DeviceConfig { name, state_dir, tags, work_dir, spool_mb, boot_id_file, address }
+        DeviceConfig { tags, work_dir, spool_mb, boot_id_file, address, ..DeviceConfig::new(name, state_dir) }
     }
 }
 
@@ -136,14 +144,25 @@ async fn run(options: Options, kind: DeviceKind, stop: CancellationToken) -> Res
             .ok(),
         None => std::env::var("RELAYLAB_ENROLL_TOKEN").ok(),
     };
+    let is_a_device = options.name.is_some();
     let config = AgentConfig {
         kind,
         relay: options.relay.unwrap_or_default(),
         enroll_token: enroll_token.map(Token::from).filter(|token| !token.secret.is_empty()),
-        device: options.device.config(options.name.unwrap_or_default(), options.state_dir.unwrap_or_default()),
+        device: DeviceConfig {
+            aspect_sources: options.aspect_sources,
+            ..options.device.config(options.name.unwrap_or_default(), options.state_dir.unwrap_or_default())
+        },
     };
-    if let Some(agent) = stop.run_until_cancelled(Agent::start(config)).await {
-        agent?.serve(stop).await?;
+    let mut devices = options.stand_ins.map(|file| host::stand_ins(&file, &config)).transpose()?.unwrap_or_default();
+    devices.extend(is_a_device.then_some(config));
+    if options.enroll_only {
+        let enrolled = stop.run_until_cancelled(host::enroll(devices)).await.transpose()?;
+        return Ok(ExitCode::from(if enrolled.is_some() { 0 } else { 3 }));
     }
+    if cfg!(panic = "abort") {
+        crate::platform::restart_after_panics();
+    }
+    host::serve(devices, &stop).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use relaylab_protocol::check_name;
 use uuid::Uuid;
 
+pub(crate) use crate::platform::sync_folder;
 use crate::{AgentError, DeviceConfig, platform};
 
 pub(crate) struct Folders {
@@ -85,11 +86,6 @@ fn unlock_tree(folder: &Path) -> io::Result<()> {
     platform::make_private(folder)?;
     let inner = fs::read_dir(folder)?.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
     inner.into_iter().try_for_each(|entry| unlock_tree(&entry.path()))
-}
-
-/// Makes a file's new name durable.
-pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
 }
 
 fn create(path: &Path, option: &'static str) -> Result<PathBuf, AgentError> {

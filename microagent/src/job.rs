@@ -18,7 +18,7 @@ use crate::execute::{self, Link};
 use crate::folders::Folders;
 use crate::spool::Spool;
 use crate::uplink::{LONGEST_PAUSE, Uplink};
-use crate::{DeviceConfig, bundles, sender};
+use crate::{DeviceConfig, StandIn, bundles, platform, sender};
 
 /// A job that ends sooner never needs its mailbox.
 const MAIL_DELAY: Duration = Duration::from_millis(30);
@@ -44,7 +44,8 @@ impl ActiveJob {
     pub async fn run(&self, device: &DeviceConfig, stop: &CancellationToken) -> Result<(), JobError> {
         // How many events the relay has; `None` until it has heard that the job is accepted.
         let (delivered, delivery) = watch::channel(None);
-        let link = RelayLink { job: self.clone(), runtime: Handle::current(), delivery };
+        let link =
+            RelayLink { job: self.clone(), runtime: Handle::current(), delivery, stand_in: device.stand_in.clone() };
         let executor = execute::spawn(self.spool.clone(), self.control.clone(), &self.folders, device, link)?;
         let is_partner = self.spool.job.role != DEVICE_ROLE;
         let outcome = tokio::select! {
@@ -102,6 +103,7 @@ struct RelayLink {
     job: ActiveJob,
     runtime: Handle,
     delivery: watch::Receiver<Option<u64>>,
+    stand_in: Option<Arc<StandIn>>,
 }
 
 impl RelayLink {
@@ -133,7 +135,14 @@ impl Link for RelayLink {
 
     fn unpack(&self, folder: &Path) -> Result<Manifest, String> {
         let cache = bundles::Cache { folder: &self.job.folders.bundles, digest: self.job.spool.job.bundle };
-        cache.unpack(folder, || self.wait(cache.download(&self.job)).unwrap_or_else(|| Err("cancelled".into())))
+        let arch = match self.stand_in.as_deref() {
+            Some(device) => {
+                device.shell().map(|shell| shell.reach(device, &self.job.control.cancelled)).transpose()?;
+                device.arch().unwrap_or_else(|| "a device with no `arch` fact".into())
+            }
+            None => platform::ARCH.into(),
+        };
+        cache.unpack(folder, &arch, || self.wait(cache.download(&self.job)).unwrap_or_else(|| Err("cancelled".into())))
     }
 
     fn secrets(&self) -> Result<Properties, String> {

@@ -180,7 +180,8 @@ impl Link for OfflineLink {
     fn await_acceptance(&self) {}
 
     fn unpack(&self, folder: &Path) -> Result<Manifest, String> {
-        let unpack = || bundles::unpack_afresh(self.bundle.reader()?, self.bundle.digest, folder);
+        let unpack =
+            || bundles::unpack_afresh(self.bundle.reader()?, self.bundle.digest, folder, crate::platform::ARCH);
         unpack().map_err(|error| format!("cannot unpack the bundle: {error}"))
     }
 

@@ -212,6 +212,14 @@ impl Spool {
         });
     }
 
+    /// Tells the relay that the current unit may take this much longer than its time-out.
+    pub fn allow_longer(&self, within: relaylab_protocol::Millis) {
+        self.event(Event::Suspended { within });
+        // Unlike a unit that is really suspended, it is not taken up again after a restart, and may not fall silent.
+        self.note(&Note::Woken);
+        self.event(Event::Log(Bytes::default()));
+    }
+
     pub fn output(&self, bytes: &[u8]) {
         if !bytes.is_empty() {
             self.append(|state| state.output.extend_from_slice(if state.drops_logs { &[] } else { bytes }));

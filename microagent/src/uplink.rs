@@ -66,6 +66,11 @@ impl Uplink {
         &self.client
     }
 
+    /// What the relay has been told about the device.
+    pub fn profile(&self) -> &Profile {
+        &self.hello.profile
+    }
+
     pub fn has_greeted(&self) -> bool {
         self.greeted.initialized()
     }

@@ -25,6 +25,8 @@ pub struct Config {
     pub data_dir: PathBuf,
     /// Where to put what a joining agent needs: the generated enrolment token and certificate.
     pub join_dir: Option<PathBuf>,
+    /// Holds the agent's builds, as `TRIPLE/PROGRAM`.
+    pub agents_dir: Option<PathBuf>,
     /// By default, SQLite in the data folder.
     pub database: Option<Database>,
     pub access: Access,
@@ -66,6 +68,7 @@ impl Config {
             server_host: None,
             data_dir,
             join_dir: None,
+            agents_dir: None,
             database: None,
             access,
             policy: Policy::default(),

@@ -95,6 +95,7 @@ impl Relay {
         let app = Arc::new(api::App {
             store: store.clone(),
             blobs: blobs::Blobs::open(&config.data_dir.join("blobs"))?,
+            builds: api::Builds::new(config.agents_dir.unwrap_or_else(|| config.data_dir.join("agents"))),
             vault: vault::Vault::new(config.data_dir.join("secrets.key")),
             bundle_files: bundle_files::BundleFiles::default(),
             join_attempts: RateLimit::per_minute(60),

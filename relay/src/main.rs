@@ -42,6 +42,9 @@ struct Options {
     /// Write the generated enrolment token and certificate here, for agents to read [default: the data folder]
     #[arg(long, value_name = "DIR")]
     join_dir: Option<PathBuf>,
+    /// The agent's builds for joining devices, as TRIPLE/microagent [default: the folder that this program is in]
+    #[arg(long, value_name = "DIR", env = "RELAYLAB_AGENTS_DIR")]
+    agents_dir: Option<PathBuf>,
 
     /// The main listener's certificate chain, as PEM [default: one that the relay generates]
     #[arg(long, value_name = "FILE", requires = "tls_key", help_heading = "TLS")]
@@ -110,6 +113,7 @@ impl Options {
             server_host: given(self.server_host),
             data_dir: self.data_dir.unwrap_or_default(),
             join_dir: self.join_dir,
+            agents_dir: self.agents_dir.or_else(|| Some(std::env::current_exe().ok()?.parent()?.into())),
             database: given(self.database_url).map(Database::Url),
             access: Access::Stored { admin: token("RELAYLAB_ADMIN_TOKEN"), enroll: token("RELAYLAB_ENROLL_TOKEN") },
             policy: Policy {

@@ -1,5 +1,7 @@
 //! Development tasks, run as `cargo xtask`.
 
+mod dist;
+
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::process::{Command, ExitCode};
@@ -16,11 +18,17 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Build the static agents for devices, and the programs for this machine, into target/dist
+    Dist {
+        /// [default: all]
+        parts: Vec<dist::Part>,
+    },
 }
 
 fn main() -> Result<ExitCode> {
     match Task::parse() {
         Task::Bench { arguments } => bench(&arguments),
+        Task::Dist { parts } => dist::build(&parts).map(|()| ExitCode::SUCCESS),
     }
 }
 

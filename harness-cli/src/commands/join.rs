@@ -1,6 +1,7 @@
-//! `harness join` and `harness dashboard`: addresses to open in a browser.
+//! `harness join` and `harness dashboard`: what to open or paste on a device, and in a browser.
 
 use relaylab_client::Client;
+use relaylab_protocol::{Invitation, Token, check_name};
 
 use crate::failure::Failure;
 use crate::lab::{Lab, Needs};
@@ -8,25 +9,67 @@ use crate::{browser, terminal};
 
 #[derive(clap::Args)]
 pub struct Join {
-    /// The device's name in the lab [default: phone- and four characters]
+    /// The device's name in the lab [default: phone- or linux-, and four characters]
     #[arg(long)]
     name: Option<String>,
     /// A word that selectors can match
     #[arg(long = "tag", value_name = "TAG")]
     tags: Vec<String>,
+    /// Print a line to paste into a Linux device's shell, which installs the agent and starts it
+    #[arg(long)]
+    linux: bool,
+    /// Install the partner agent instead
+    #[arg(long, requires = "linux")]
+    partner: bool,
 }
 
 impl Join {
     pub async fn run(self, client: &Client) -> Result<(), Failure> {
         // Two links that are out at once must not compete for a name.
-        let name = self.name.unwrap_or_else(|| format!("phone-{:.4}", uuid::Uuid::new_v4().to_string()));
+        let kind = if self.linux { "linux" } else { "phone" };
+        let name = self.name.clone().unwrap_or_else(|| format!("{kind}-{:.4}", uuid::Uuid::new_v4().to_string()));
+        if self.linux {
+            return self.print_line(client, &name).await;
+        }
         let url = browser::invite(client, &name, self.tags, false).await?;
         let picture = terminal::qr_code(&url);
         terminal::say(&format!("{picture}\nScan this to join as {name}. It works once, within ten minutes:\n{url}"));
-        if ["//127.0.0.1", "//localhost"].iter().any(|host| url.contains(host)) {
-            terminal::note("A phone cannot reach that address: start the relay with RELAYLAB_PUBLIC_URL set.");
-        }
+        warn_if_local(&url);
         Ok(())
+    }
+
+    /// The device cannot verify the relay's own certificate yet, so the line has the checksum of the script, which has
+    /// those of the builds. Only the agent sends the token, and it verifies the relay.
+    async fn print_line(&self, client: &Client, name: &str) -> Result<(), Failure> {
+        self.tags.iter().try_for_each(|tag| check_name("tag", tag)).map_err(Failure::Usage)?;
+        let (relay, digest) = (client.identity().await?, client.join_script_digest().await?);
+        let token = Token::generate(relay.pin);
+        client
+            .invite(&Invitation { hash: token.hash(), name: name.into(), tags: Vec::new(), temporary: false })
+            .await?;
+        let program = if self.partner { "partner-agent" } else { "microagent" };
+        let tags = self.tags.iter().flat_map(|tag| ["--tag", tag]);
+        let words = [program, &relay.public_url, "--name", name].into_iter().chain(tags);
+        let (script, arguments) = (format!("{}/agents/join.sh", relay.public_url), shlex::try_join(words));
+        let (script, arguments) =
+            (shlex::try_quote(&script).map_err(Failure::usage)?, arguments.map_err(Failure::usage)?);
+        terminal::note(&format!("Paste this into the device's shell. It joins {name}, within ten minutes:"));
+        let steps = [
+            format!("u={script}"),
+            r#"s=$(curl -fsSk "$u" 2>/dev/null || wget -qO- --no-check-certificate "$u")"#.into(),
+            format!(r#"if printf '%s\n' "$s" | sha256sum | grep -q {digest}"#),
+            format!(r#"then RELAYLAB_ENROLL_TOKEN={} sh -c "$s" join {arguments}"#, token.reveal()),
+            r#"else echo "cannot join: $u is out of reach or has changed"; false; fi"#.into(),
+        ];
+        terminal::print(&format!("({})\n", steps.join("; ")));
+        warn_if_local(&relay.public_url);
+        Ok(())
+    }
+}
+
+fn warn_if_local(url: &str) {
+    if ["//127.", "//localhost"].iter().any(|host| url.contains(host)) {
+        terminal::note("Another device cannot reach that address: start the relay with RELAYLAB_PUBLIC_URL set.");
     }
 }
 

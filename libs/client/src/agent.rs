@@ -25,6 +25,15 @@ impl Client {
         self.json(self.request(Method::POST, &["agent", "poll"]).query(&Wait { wait_ms })).await
     }
 
+    /// For a TV's host. The relay answers early if the TV is needed or frozen.
+    pub async fn attendance(&self, wait_ms: u64) -> Result<Attendance> {
+        self.json(self.request(Method::GET, &["agent", "attendance"]).query(&Wait { wait_ms })).await
+    }
+
+    pub async fn report_no_show(&self, no_show: &NoShow) -> Result<()> {
+        self.json(self.request(Method::POST, &["agent", "no-show"]).json(no_show)).await
+    }
+
     pub async fn download_bundle(&self, bundle: Digest, offset: u64) -> Result<Download> {
         let request = self.request(Method::GET, &["bundles", &bundle.to_string()]);
         self.download(if offset > 0 { request.header(RANGE, format!("bytes={offset}-")) } else { request }).await

@@ -5,6 +5,7 @@ mod backoff;
 mod error;
 mod operator;
 mod tls;
+mod violations;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -68,6 +69,10 @@ impl Client {
         Self { session: Some(session), ..self }
     }
 
+    pub fn token(&self) -> &Token {
+        &self.token
+    }
+
     pub fn url(&self) -> &str {
         self.base.as_str().trim_end_matches('/')
     }
@@ -83,9 +88,14 @@ impl Client {
         self.base.scheme() == "https" || is_loopback(&self.base)
     }
 
-    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+    fn address(&self, path: &[&str]) -> Url {
         let mut url = self.base.clone();
-        url.path_segments_mut().expect("HTTP URLs have paths").pop_if_empty().extend(["api", "v1"]).extend(path);
+        url.path_segments_mut().expect("HTTP URLs have paths").pop_if_empty().extend(path);
+        url
+    }
+
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let url = self.address(&[&["api", "v1"], path].concat());
         let request = self.http.request(method, url).bearer_auth(&self.token.secret).timeout(PATIENCE);
         match self.session {
             Some(session) => request.header(SESSION_HEADER, session.to_string()),

@@ -10,6 +10,16 @@ impl Client {
         self.json(self.request(Method::GET, &["identity"])).await
     }
 
+    /// The SHA-256 of the script that installs an agent, which holds those of the agent's builds.
+    pub async fn join_script_digest(&self) -> Result<Digest> {
+        let mut script = self.download(self.http.get(self.address(&["agents", "join.sh"]))).await?;
+        let mut hasher = Hasher::default();
+        while let Some(chunk) = script.chunk().await? {
+            hasher.update(&chunk);
+        }
+        Ok(hasher.finish())
+    }
+
     pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
         self.json(self.request(Method::GET, &["tokens"])).await
     }

@@ -78,6 +78,10 @@ impl LineFormat for Gtest {
         self.running.as_deref()
     }
 
+    fn is_over(&self) -> bool {
+        self.stage == Stage::Summary
+    }
+
     fn finish(&mut self, cases: &mut Vec<Outcome>) -> Ending {
         self.release(cases);
         self.end_interlude(cases);

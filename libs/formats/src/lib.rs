@@ -35,6 +35,10 @@ pub trait Reader: Send {
     fn aside(&mut self, bytes: &[u8]);
     /// The name of the case that has started and not ended, if the format tells.
     fn running(&self) -> Option<&str>;
+    /// Whether the output so far says that the tests are over. Only formats that mark their end tell.
+    fn is_over(&self) -> bool {
+        false
+    }
     /// Ends the stream. A case that started and never ended is appended as failed.
     fn finish(&mut self, cases: &mut Vec<Outcome>) -> Ending;
 }

@@ -33,6 +33,9 @@ pub(crate) trait LineFormat: Send {
     fn announced(&self, _unfinished: &str) -> Option<String> {
         None
     }
+    fn is_over(&self) -> bool {
+        false
+    }
     fn finish(&mut self, cases: &mut Vec<Outcome>) -> Ending;
 }
 
@@ -86,6 +89,10 @@ impl<F: LineFormat + 'static> Reader for Lines<F> {
 
     fn running(&self) -> Option<&str> {
         self.announced.as_deref().or(self.format.running())
+    }
+
+    fn is_over(&self) -> bool {
+        self.announced.is_none() && self.format.is_over()
     }
 
     fn finish(&mut self, cases: &mut Vec<Outcome>) -> Ending {

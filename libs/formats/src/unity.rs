@@ -67,6 +67,10 @@ impl LineFormat for Unity {
         fixture_name(unfinished).filter(is_open).map(|(name, _)| name)
     }
 
+    fn is_over(&self) -> bool {
+        self.has_summary && !self.is_in_fixture_run && self.running.is_none() && self.tally.total() == 0
+    }
+
     fn finish(&mut self, cases: &mut Vec<Outcome>) -> Ending {
         self.abandon_run("stops", cases);
         if !self.has_summary {

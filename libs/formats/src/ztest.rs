@@ -87,6 +87,10 @@ impl LineFormat for Ztest {
         self.run.as_ref()?.running.as_ref().map(|(_, name)| &**name)
     }
 
+    fn is_over(&self) -> bool {
+        self.has_ended && self.run.is_none()
+    }
+
     fn finish(&mut self, cases: &mut Vec<Outcome>) -> Ending {
         self.abandon_run("stops", cases);
         if !self.has_ended {

@@ -99,6 +99,30 @@ pub struct Hello {
     pub job: Option<Uuid>,
 }
 
+/// What a host that looks after a TV's web agent is told about that TV.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Attendance {
+    /// Its page is polling or working.
+    pub is_present: bool,
+    pub is_busy: bool,
+    /// A run waits for its page, which is gone, hidden or frozen.
+    pub is_needed: bool,
+    pub is_frozen: bool,
+    /// Differs once the page has been opened anew.
+    pub session: Option<Digest>,
+    pub profile: Profile,
+    /// The device-web listener.
+    pub web_url: Option<String>,
+}
+
+/// A host says that it could not bring a TV's web agent up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct NoShow {
+    pub reason: String,
+}
+
 /// The header that carries [`Hello::session`] on an agent's later requests.
 pub const SESSION_HEADER: &str = "relaylab-session";
 

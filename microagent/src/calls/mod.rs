@@ -2,7 +2,7 @@
 
 mod relay;
 mod sockets;
-mod trust;
+pub(crate) mod trust;
 mod web;
 
 use std::collections::HashMap;
@@ -87,6 +87,8 @@ pub(crate) struct Surroundings {
     /// The address at which other devices reach this one, if the operator has named it.
     pub address: Option<IpAddr>,
     pub control: Control,
+    /// Set if the device under test is not this machine.
+    pub stand_in: Option<Arc<crate::StandIn>>,
 }
 
 /// One script's calls. Dropping it ends them, and closes their sockets.
@@ -104,6 +106,15 @@ struct Shared {
 }
 
 impl Surroundings {
+    pub fn new(device: &crate::DeviceConfig, remote: Option<Remote>, control: Control) -> Self {
+        Self { runtime: Handle::current(), remote, address: device.address, control, stand_in: device.stand_in.clone() }
+    }
+
+    /// The `arch` fact of the device under test.
+    pub fn arch(&self) -> String {
+        self.stand_in.as_ref().map_or(crate::platform::ARCH.into(), |device| device.arch().unwrap_or_default())
+    }
+
     /// The address of the interface that leads to the relay, which is the one on the lab's network.
     pub fn own_address(&self) -> IpAddr {
         let towards_relay = || {

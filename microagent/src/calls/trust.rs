@@ -13,7 +13,7 @@ use super::{CallError, CallResult};
 pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
-pub(super) struct Trust {
+pub(crate) struct Trust {
     authority: Option<String>,
     /// Made on first use: reading the system's roots takes milliseconds.
     config: OnceLock<Arc<ClientConfig>>,
@@ -44,7 +44,7 @@ impl Trust {
         self.config.get_or_init(make).clone()
     }
 
-    pub async fn connect(&self, host: &str, port: u16, tls: bool) -> CallResult<Box<dyn Duplex>> {
+    pub(super) async fn connect(&self, host: &str, port: u16, tls: bool) -> CallResult<Box<dyn Duplex>> {
         let host = host.trim_matches(['[', ']']);
         let stream = TcpStream::connect((host, port)).await?;
         stream.set_nodelay(true)?;

@@ -29,22 +29,27 @@ pub(super) fn run(run: &UnitRun<'_>, command: &Command) -> bool {
         (None, true) => listed::run(&program, command.format),
         (None, false) => program.read_stream(command.format, &[], &mut |_| {}).map(|stream| program.judge(&stream)),
     };
-    let own = outcome.unwrap_or_else(|message| Some(Outcome::of_unit(Status::Error, message)));
+    let own = outcome.unwrap_or_else(|message| Some(run.workspace.error(message)));
     let outcome = match (own, servers.and_then(|servers| servers.settle(run.workspace, run.recorder))) {
         // Lost servers explain any failure. An unmet expectation adds nothing to one.
         (Some(own), Some(theirs)) if own.status.is_trouble() && theirs.status == Status::Failed => Some(own),
         (own, theirs) => theirs.or(own),
     };
-    let empty = match outcome {
-        Some(outcome) => {
-            let duration_ms = Some(began.elapsed().as_secs_f64() * 1000.0);
-            run.recorder.result(Outcome { duration_ms, log: run.recorder.take_log(), ..outcome });
-            false
-        }
-        None => run.recorder.results() == 0,
-    };
+    let empty = run.conclude(outcome, began);
     files::attach_artifacts(run, &command.artifacts);
     empty
+}
+
+impl UnitRun<'_> {
+    /// Reports the result of the unit as a whole, if it has one. Answers whether the unit has reported nothing.
+    pub(super) fn conclude(&self, outcome: Option<Outcome>, began: Instant) -> bool {
+        if let Some(outcome) = outcome {
+            let duration_ms = Some(began.elapsed().as_secs_f64() * 1000.0);
+            self.recorder.result(Outcome { duration_ms, log: self.recorder.take_log(), ..outcome });
+        }
+        self.report_aspects();
+        self.recorder.results() == 0
+    }
 }
 
 /// The error says why the hook failed.
@@ -61,29 +66,37 @@ pub(super) fn run_hook(
         separate_stderr: false,
         spare_children: true,
     };
-    let command = workspace.command(&hook.command);
-    match supervise(workspace, command, &hook.command, &supervision, &mut |_, bytes| recorder.output(bytes))? {
+    match supervise(workspace, &hook.command, &[], &supervision, &mut |_, bytes| recorder.output(bytes))? {
         Exit::Code(0) => Ok(()),
         Exit::TimedOut => Err(format!("timed out after {}", hook.timeout)),
         exit => Err(exit.to_string()),
     }
 }
 
-/// Runs a command with its output masked. The error says why it could not start.
+/// Runs a command on the device under test, with its output masked. The error says why it cannot be judged.
 pub(super) fn supervise(
     workspace: &Workspace,
-    command: std::process::Command,
     argv: &[String],
+    variables: &[(String, String)],
     supervision: &Supervision<'_>,
     on_output: &mut dyn FnMut(Stream, &[u8]),
 ) -> Result<Exit, String> {
     let (mut out, mut err) = (workspace.mask.stream(), workspace.mask.stream());
-    let exit = platform::supervise(command, supervision, &mut |stream, bytes| {
+    let mut mask = |stream, bytes: &[u8]| {
         on_output(stream, &if stream == Stream::Out { &mut out } else { &mut err }.push(bytes));
-    });
+    };
+    let exit = match workspace.remote() {
+        Some(remote) => remote.supervise(argv, variables, supervision, &mut mask),
+        None => {
+            let mut command = workspace.command(argv);
+            command.envs(variables.iter().cloned());
+            platform::supervise(command, supervision, &mut mask)
+                .map_err(|error| workspace.explain_start_failure(argv, &error))
+        }
+    };
     on_output(Stream::Err, &err.finish());
     on_output(Stream::Out, &out.finish());
-    exit.map_err(|error| workspace.explain_start_failure(argv, &error))
+    exit
 }
 
 /// A unit's command, which may be run several times before its one deadline.
@@ -118,13 +131,13 @@ impl Program<'_> {
         on_output: &mut dyn FnMut(Stream, &[u8]),
     ) -> Result<Exit, String> {
         let UnitRun { workspace, unit, task, .. } = self.run;
-        let mut command = workspace.command(self.argv);
-        command.envs(self.variables.iter().cloned());
-        command.args(extra).env(UNIT_VARIABLE, &unit.name).env("RELAYLAB_ATTEMPT", task.attempt.to_string());
+        let own = [(UNIT_VARIABLE.into(), unit.name.clone()), ("RELAYLAB_ATTEMPT".into(), task.attempt.to_string())];
+        let (argv, variables) =
+            ([self.argv, extra].concat(), [self.variables, &own, &[self.run.aspects_variable()]].concat());
         let (deadline, cancelled, leader) = (self.deadline, &*workspace.around.control.cancelled, workspace.leader());
         let supervision = Supervision { deadline, cancelled, leader, separate_stderr, spare_children: false };
-        let exit = supervise(workspace, command, self.argv, &supervision, on_output)?;
-        if matches!(exit, Exit::TimedOut | Exit::Cancelled) {
+        let exit = supervise(workspace, &argv, &variables, &supervision, on_output)?;
+        if matches!(exit, Exit::TimedOut | Exit::Cancelled) && !workspace.is_remote() {
             platform::kill_strays(workspace.job, Strays::OfUnits, None);
         }
         Ok(exit)
@@ -156,9 +169,21 @@ impl Program<'_> {
         extra: &[String],
         seen: &mut dyn FnMut(&Outcome),
     ) -> Result<StreamEnd, String> {
+        self.read_from(format, seen, |on_output| {
+            self.execute(extra, true, &mut |stream, bytes| _ = on_output(stream, bytes))
+        })
+    }
+
+    /// As [`Self::read_stream`], for any source. Each time that it gives output, it is told whether that is whole.
+    pub fn read_from(
+        &self,
+        format: Format,
+        seen: &mut dyn FnMut(&Outcome),
+        source: impl FnOnce(&mut dyn FnMut(Stream, &[u8]) -> bool) -> Result<Exit, String>,
+    ) -> Result<StreamEnd, String> {
         let mut reader = reader(format)?;
         let (mut end, mut cases, mut last_case) = (StreamEnd::new(), Vec::new(), Instant::now());
-        let exit = self.execute(extra, true, &mut |stream, bytes| {
+        let exit = source(&mut |stream, bytes| {
             self.run.recorder.output(bytes);
             match stream {
                 Stream::Out => reader.feed(bytes, &mut cases),
@@ -171,19 +196,24 @@ impl Program<'_> {
                 cases.iter_mut().for_each(|case| _ = case.duration_ms.get_or_insert(0.0));
             }
             self.report(&mut cases, &mut end, seen);
-        })?;
+            reader.is_over()
+        });
         let culprit = reader.running().map(String::from);
-        (end.exit, end.ending) = (exit, reader.finish(&mut cases));
+        (end.exit, end.ending) = (exit.clone().unwrap_or(Exit::Cancelled), reader.finish(&mut cases));
         let is_culprit = |case: &&mut Outcome| case.case == culprit && case.status == Status::Failed;
         if let Some(case) = cases.iter_mut().rfind(is_culprit).filter(|_| end.ending != Ending::Complete) {
             end.has_culprit = true;
             case.duration_ms.get_or_insert(last_case.elapsed().as_secs_f64() * 1000.0);
-            case.status = if exit == Exit::Cancelled { Status::NotRun } else { Status::Failed };
             let said = case.message.take().unwrap_or_else(|| "it never ended".into());
-            case.message = Some(format!("{said}: the program {}", self.describe(exit)));
+            let (status, cause) = match &exit {
+                Ok(Exit::Cancelled) => (Status::NotRun, "the program was cancelled".into()),
+                Ok(exit) => (Status::Failed, format!("the program {}", self.describe(*exit))),
+                Err(cause) => (Status::Error, cause.clone()),
+            };
+            (case.status, case.message) = (status, Some(format!("{said}: {cause}")));
         }
         self.report(&mut cases, &mut end, seen);
-        Ok(end)
+        exit.map(|_| end)
     }
 
     fn report(&self, cases: &mut Vec<Outcome>, end: &mut StreamEnd, seen: &mut dyn FnMut(&Outcome)) {
@@ -197,8 +227,12 @@ impl Program<'_> {
 
     fn read_files(&self, format: Format, pattern: &str) -> Result<Option<Outcome>, String> {
         let root = &self.run.workspace.root;
+        let remote = self.run.workspace.remote();
+        remote.map(|remote| remote.remove_matching(pattern)).transpose()?;
         let before = files::Before::note(root, pattern);
         let mut end = StreamEnd { exit: self.run_plainly(&[])?, ..StreamEnd::new() };
+        let is_reachable = |remote: &super::remote::Remote<'_>| !remote.is_doubtful() && end.exit != Exit::Cancelled;
+        remote.filter(is_reachable).map(|remote| remote.pull(pattern)).transpose()?;
         let written = before.written_since(root, pattern);
         if written.is_empty() {
             end.ending = Ending::Incomplete(format!("it wrote no file that matches {pattern}"));

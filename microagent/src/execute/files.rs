@@ -16,12 +16,18 @@ const STAMP_RESOLUTION: Duration = Duration::from_millis(11);
 
 /// The files under `root` that match, as paths relative to it, in order.
 pub(super) fn matching(root: &Path, pattern: &str) -> Vec<String> {
-    let Ok(matcher) = relaylab_pack::glob(pattern).map(|glob| glob.compile_matcher()) else { return Vec::new() };
+    let matches = matcher(pattern);
     let is_literal = |part: &&str| !part.contains(['*', '?', '[', '{']) && *part != "..";
     let start = pattern.split('/').take_while(is_literal).fold(root.to_owned(), |path, part| path.join(part));
     let entries = WalkDir::new(start).sort_by_file_name().into_iter().flatten().filter(|entry| entry.path().is_file());
     let names = entries.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.to_owned()));
-    names.filter(|name| Path::new(name).ancestors().any(|path| matcher.is_match(path))).collect()
+    names.filter(|name| matches(name)).collect()
+}
+
+/// A pattern that matches a folder matches all that is in it.
+pub(super) fn matcher(pattern: &str) -> impl Fn(&str) -> bool + use<> {
+    let glob = relaylab_pack::glob(pattern).ok().map(|glob| glob.compile_matcher());
+    move |name| glob.as_ref().is_some_and(|glob| Path::new(name).ancestors().any(|path| glob.is_match(path)))
 }
 
 /// The results files that were there before the command, so that old output cannot count.
@@ -48,6 +54,15 @@ fn stamp(root: &Path, name: &str) -> Option<[i64; 4]> {
 
 pub(super) fn attach_artifacts(run: &UnitRun<'_>, patterns: &[String]) {
     let root = &run.workspace.root;
+    // A unit that was cancelled, or has lost its device, has its result already.
+    if let Some(remote) = run.workspace.remote() {
+        if remote.is_doubtful() || run.workspace.around.control.is_cancelled() {
+            return;
+        }
+        if let Err(message) = patterns.iter().try_for_each(|pattern| remote.pull(pattern)) {
+            return run.recorder.result(run.workspace.error(message));
+        }
+    }
     let mut names: Vec<_> = patterns.iter().flat_map(|pattern| matching(root, pattern)).collect();
     names.sort();
     names.dedup();

@@ -42,9 +42,7 @@ pub(super) fn serve(workspace: Workspace, role: &str) {
     };
     let calls = Calls::new(workspace.around.clone(), servers, workspace.mask.clone());
     relaylab_script::run(&unit, Rc::new(PartnerObserver { workspace: workspace.clone(), calls }));
-    if workspace.has_spawned() {
-        platform::kill_strays(workspace.job, platform::Strays::All, None);
-    }
+    workspace.clean_up();
 }
 
 impl PartnerObserver {

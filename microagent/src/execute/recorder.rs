@@ -7,6 +7,7 @@ use std::sync::Arc;
 use relaylab_protocol::*;
 use tempfile::NamedTempFile;
 
+use crate::aspects::AspectTests;
 use crate::folders;
 use crate::mask::Mask;
 use crate::platform::LoadMeter;
@@ -20,6 +21,7 @@ pub(super) struct Recorder {
     pub mask: Mask,
     task: Option<Task>,
     output: RefCell<Output>,
+    pub aspects: RefCell<AspectTests>,
     results: Cell<u64>,
     load: RefCell<Option<LoadMeter>>,
 }
@@ -41,6 +43,7 @@ impl Recorder {
             spool,
             mask,
             task,
+            aspects: RefCell::default(),
             results: Cell::new(0),
             load: RefCell::default(),
             output: RefCell::new(Output { live, log, held: Vec::new(), file: None, bytes: 0 }),
@@ -50,6 +53,7 @@ impl Recorder {
     /// Takes output that is already masked.
     pub fn output(&self, bytes: &[u8]) {
         let output = &mut *self.output.borrow_mut();
+        self.aspects.borrow_mut().feed(bytes);
         output.log.push(bytes);
         output.live.push(bytes);
         self.spool.output(&output.live.take_head().0);
@@ -66,6 +70,13 @@ impl Recorder {
             let held = std::mem::take(&mut output.held);
             output.file.take_if(|file| file.write_all(&held).is_err());
         }
+    }
+
+    /// Adds a line of the agent's own to the output.
+    pub fn remark(&self, text: &str) {
+        let mut line = format!("[{text}]\n");
+        self.mask.text(&mut line);
+        self.output(line.as_bytes());
     }
 
     pub fn take_log(&self) -> Bytes {

@@ -9,7 +9,7 @@ use crate::ctl::CtlListener;
 
 /// The servers for the length of one command unit.
 pub(super) struct CommandServers {
-    servers: JobServers,
+    pub servers: JobServers,
     pub variables: Vec<(String, String)>,
     _ctl: CtlListener,
 }

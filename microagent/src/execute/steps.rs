@@ -64,9 +64,8 @@ fn run(workspace: &Workspace, order: &StepOrder, output: &mut CappedLog) -> Resu
         separate_stderr: false,
         spare_children: true,
     };
-    let mut command = workspace.command(&order.argv);
-    command.envs(&order.variables);
-    match command::supervise(workspace, command, &order.argv, &supervision, &mut |_, bytes| output.push(bytes))? {
+    let variables: Vec<_> = order.variables.clone().into_iter().collect();
+    match command::supervise(workspace, &order.argv, &variables, &supervision, &mut |_, bytes| output.push(bytes))? {
         Exit::Code(0) => Ok(()),
         Exit::TimedOut => Err(format!("timed out after {}", order.timeout)),
         exit => Err(exit.to_string()),

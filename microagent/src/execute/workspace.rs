@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use relaylab_protocol::{Facts, JobServers, Manifest, Properties};
+use relaylab_protocol::{Facts, JobServers, Manifest, Outcome, Properties, Status};
 
+use super::remote::Contact;
 use crate::calls::Surroundings;
 use crate::mask::Mask;
 use crate::platform::{self, JOB_VARIABLE, Leader};
 use crate::spool::Spool;
+
+const DEVICE_VARIABLE: &str = "RELAYLAB_DEVICE";
 
 pub(super) struct Workspace {
     pub root: PathBuf,
@@ -23,8 +26,8 @@ pub(super) struct Workspace {
     pub around: Surroundings,
     /// What its processes are found by.
     pub job: uuid::Uuid,
+    pub contact: Contact,
     job_variables: [(&'static str, String); 3],
-    /// The agent's own settings, its tokens among them, which no test may inherit.
     lab_variables: Vec<OsString>,
     spool_folder: PathBuf,
     leader: OnceCell<Leader>,
@@ -36,7 +39,6 @@ impl Workspace {
         let mark = spool.mark();
         let mask = Mask::new(&secrets);
         let properties = manifest.properties.clone().into_iter().chain(job.properties.clone()).chain(secrets).collect();
-        let names = std::env::vars_os().map(|(name, _)| name);
         Self {
             root,
             manifest,
@@ -47,9 +49,10 @@ impl Workspace {
             job_variables: [
                 (JOB_VARIABLE, mark.to_string()),
                 ("RELAYLAB_RUN", job.run.to_string()),
-                ("RELAYLAB_DEVICE", job.roles.get(&job.role).cloned().unwrap_or_default()),
+                (DEVICE_VARIABLE, job.roles.get(&job.role).cloned().unwrap_or_default()),
             ],
-            lab_variables: names.filter(|name| name.as_encoded_bytes().starts_with(b"RELAYLAB_")).collect(),
+            lab_variables: crate::lab_variables(),
+            contact: Contact::default(),
             spool_folder: spool.folder().into(),
             leader: OnceCell::new(),
         }
@@ -81,15 +84,42 @@ impl Workspace {
         self.leader.get_or_init(|| Leader::new(&self.spool_folder))
     }
 
-    pub fn has_spawned(&self) -> bool {
-        self.leader.get().is_some()
+    /// Whether the device under test is another machine than the agent's.
+    pub fn is_remote(&self) -> bool {
+        self.around.stand_in.is_some()
+    }
+
+    /// Brings the unpacked bundle to a device that is reached through a shell.
+    pub fn deliver(&self, keep_files: bool) -> Result<(), String> {
+        self.remote().map_or(Ok(()), |remote| remote.deliver(keep_files))
+    }
+
+    /// Kills what the job has left running.
+    pub fn clean_up(&self) {
+        match self.remote() {
+            Some(remote) => remote.clean_up(),
+            None if self.leader.get().is_some() => platform::kill_strays(self.job, platform::Strays::All, None),
+            None => {}
+        }
+    }
+
+    /// The result of a unit that could not be judged. A device that has been lost is to blame for it.
+    pub fn error(&self, message: String) -> Outcome {
+        let device_fault = self.remote().is_some_and(|remote| remote.is_doubtful());
+        Outcome { device_fault, ..Outcome::of_unit(Status::Error, message) }
+    }
+
+    /// What each of the job's commands has in its environment.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        let properties = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        properties.chain(self.job_variables.iter().map(|(name, value)| (*name, value.as_str())))
     }
 
     pub fn command(&self, argv: &[String]) -> Command {
         let mut command = Command::new(self.program(argv));
         command.args(argv.iter().skip(1)).current_dir(&self.root).env("PWD", &self.root);
         self.lab_variables.iter().for_each(|name| _ = command.env_remove(name));
-        command.envs(&self.properties).envs(self.job_variables.iter().map(|(name, value)| (name, value)));
+        command.envs(self.variables());
         command
     }
 
@@ -107,7 +137,10 @@ impl Workspace {
             std::fs::File::open(self.root.join(&path)).map(|file| file.take(256).read_to_end(&mut head));
         let first_line =
             String::from_utf8_lossy(head.split(|byte| *byte == b'\n').next().unwrap_or_default()).into_owned();
+        let device = self.variables().find(|(name, _)| *name == DEVICE_VARIABLE).map_or("", |(_, device)| device);
+        let arch = self.around.arch();
         let cause = match error.kind() {
+            _ if let Some(why) = crate::elf::mismatch(&path, device, &arch).filter(|_| name.contains('/')) => why,
             io::ErrorKind::NotFound if head.is_empty() => "the device has no such program".into(),
             io::ErrorKind::NotFound if path == Path::new(name) && !name.contains('/') => {
                 format!("it is not in PATH; write \"./{name}\" to run the pack's file")
@@ -124,7 +157,9 @@ impl Workspace {
                 format!("the device lacks its interpreter, {}", &first_line[2..])
             }
             _ if head.starts_with(b"\x7fELF") => {
-                format!("{error}; build it for this device ({}), statically or for its C library", platform::ARCH)
+                format!(
+                    "{device} cannot load it ({error}); build it for {arch}, statically or for that device's C library"
+                )
             }
             _ if !head.is_empty() && !first_line.starts_with("#!") => "it is not a program, and has no #! line".into(),
             _ => error.to_string(),

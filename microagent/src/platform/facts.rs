@@ -5,7 +5,7 @@ use std::fs::read_to_string;
 use relaylab_protocol::Facts;
 use serde_json::Value;
 
-use super::unix::{host_name, kernel_release};
+use super::system::{host_name, kernel_release};
 
 /// The key of a pack's `[arch]` table that applies here.
 pub(crate) const ARCH: &str = std::env::consts::ARCH;

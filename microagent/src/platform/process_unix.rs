@@ -4,13 +4,13 @@ use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use super::Leader;
+use super::{Exit, Stream, Supervision};
 
 /// How long a cancellation may go unnoticed.
 const TICK: Duration = Duration::from_millis(20);
@@ -19,56 +19,23 @@ const TERM_GRACE: Duration = Duration::from_secs(1);
 /// How long a command's helpers, such as a `tee`, get to finish its output after it has ended.
 const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub(crate) enum Exit {
-    Code(i32),
-    Signal(i32),
-    TimedOut,
-    Cancelled,
+pub(super) fn signal_name(number: i32) -> Option<&'static str> {
+    const NAMES: [(Signal, &str); 8] = [
+        (Signal::SEGV, "SIGSEGV"),
+        (Signal::ABORT, "SIGABRT"),
+        (Signal::BUS, "SIGBUS"),
+        (Signal::ILL, "SIGILL"),
+        (Signal::FPE, "SIGFPE"),
+        (Signal::KILL, "SIGKILL"),
+        (Signal::TERM, "SIGTERM"),
+        (Signal::PIPE, "SIGPIPE"),
+    ];
+    NAMES.iter().find(|(signal, _)| signal.as_raw() == number).map(|(_, name)| *name)
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stream {
-    Out,
-    Err,
-}
-
-pub(crate) struct Supervision<'a> {
-    pub deadline: Instant,
-    pub cancelled: &'a AtomicBool,
-    pub leader: &'a Leader,
-    /// Otherwise standard error arrives as [`Stream::Out`], in the order in which the two were written.
-    pub separate_stderr: bool,
-    /// Leave running what the command started, if it ends by itself.
-    pub spare_children: bool,
-}
-
-impl std::fmt::Display for Exit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        const NAMES: [(Signal, &str); 8] = [
-            (Signal::SEGV, "SIGSEGV"),
-            (Signal::ABORT, "SIGABRT"),
-            (Signal::BUS, "SIGBUS"),
-            (Signal::ILL, "SIGILL"),
-            (Signal::FPE, "SIGFPE"),
-            (Signal::KILL, "SIGKILL"),
-            (Signal::TERM, "SIGTERM"),
-            (Signal::PIPE, "SIGPIPE"),
-        ];
-        match self {
-            Self::Code(code) => write!(f, "exited with code {code}"),
-            Self::Signal(number) => match NAMES.iter().find(|(signal, _)| signal.as_raw() == *number) {
-                Some((_, name)) => write!(f, "was killed by {name}"),
-                None => write!(f, "was killed by signal {number}"),
-            },
-            Self::TimedOut => f.write_str("timed out"),
-            Self::Cancelled => f.write_str("was cancelled"),
-        }
-    }
-}
-
-pub(crate) fn supervise(
+pub(crate) fn supervise_fed(
     mut command: Command,
+    input: Stdio,
     supervision: &Supervision<'_>,
     on_output: &mut dyn FnMut(Stream, &[u8]),
 ) -> io::Result<Exit> {
@@ -78,7 +45,7 @@ pub(crate) fn supervise(
         true => io::pipe().map(|(err, end)| (pipes.open.push((Stream::Err, err)), end).1)?,
         false => out_end.try_clone()?,
     };
-    let mut child = command.stdin(Stdio::null()).stdout(out_end).stderr(err_end).process_group(0).spawn()?;
+    let mut child = command.stdin(input).stdout(out_end).stderr(err_end).process_group(0).spawn()?;
     // Our copies of the pipes' write ends must close, or the output never ends.
     drop(command);
     let pid = Pid::from_child(&child);

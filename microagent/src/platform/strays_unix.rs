@@ -7,16 +7,9 @@ use std::path::Path;
 use rustix::process::{Pid, Signal, getpgrp, getpid, kill_process, kill_process_group};
 use uuid::Uuid;
 
-pub(crate) const JOB_VARIABLE: &str = "RELAYLAB_JOB";
-pub(crate) const UNIT_VARIABLE: &str = "RELAYLAB_UNIT";
-const LEADER_FILE: &str = "leader";
+use super::{JOB_VARIABLE, Strays, UNIT_VARIABLE};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Strays {
-    All,
-    /// Spares the services that the pack's set-up started.
-    OfUnits,
-}
+const LEADER_FILE: &str = "leader";
 
 pub(super) struct Stat {
     group: i32,
@@ -38,6 +31,11 @@ pub(crate) struct Leader(Option<File>);
 impl Leader {
     pub fn new(folder: &Path) -> Self {
         Self(File::create(folder.join(LEADER_FILE)).ok())
+    }
+
+    /// For a command that no later start of the agent looks for.
+    pub fn none() -> &'static Self {
+        &Self(None)
     }
 
     pub(super) fn record(&self, pid: Pid) {

@@ -8,11 +8,7 @@ use std::path::Path;
 use rustix::fs::StatVfsMountFlags;
 use tokio::signal::unix::{SignalKind, signal};
 
-pub(crate) struct Mount {
-    pub read_only: bool,
-    pub no_exec: bool,
-    pub volatile: bool,
-}
+use super::Mount;
 
 pub(crate) fn mount_of(path: &Path) -> Mount {
     const TMPFS: u32 = 0x0102_1994;
@@ -50,6 +46,11 @@ pub(crate) fn link_to_self(link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(std::env::current_exe()?, link)
 }
 
+/// Makes a file's new name durable.
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
 pub(crate) fn sync_everything() {
     rustix::fs::sync();
 }
@@ -85,4 +86,22 @@ pub fn stop_requested() -> impl Future<Output = ()> + use<> {
 pub(crate) fn write_executable(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     use std::os::unix::fs::OpenOptionsExt;
     std::io::Write::write_all(&mut std::fs::File::options().write(true).create_new(true).mode(0o755).open(path)?, bytes)
+}
+
+/// Takes or gives up the lock that terminals such as picocom, and pyserial, go by.
+pub(crate) fn lock_port(port: &serial2::SerialPort, is_locked: bool) -> io::Result<()> {
+    use rustix::fs::FlockOperation::{NonBlockingLockExclusive, Unlock};
+    Ok(rustix::fs::flock(port, if is_locked { NonBlockingLockExclusive } else { Unlock })?)
+}
+
+/// For a build that cannot catch panics. The new start takes the job up from the spool, as after any crash.
+pub(crate) fn restart_after_panics() {
+    let (Ok(program), report) = (std::env::current_exe(), std::panic::take_hook()) else { return };
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        let mut again = std::process::Command::new(&program);
+        let _the_process_aborts_then =
+            std::os::unix::process::CommandExt::exec(again.args(std::env::args_os().skip(1)));
+    }));
 }

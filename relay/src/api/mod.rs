@@ -2,7 +2,9 @@
 
 mod access;
 mod agent;
+mod attendance;
 mod auth;
+mod builds;
 mod catalog;
 mod dashboard;
 pub(crate) mod device_web;
@@ -16,6 +18,7 @@ mod prompts;
 mod runs;
 mod servers;
 mod updates;
+mod violations;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,6 +39,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub(crate) use auth::Callers;
+pub(crate) use builds::Builds;
 use error::ApiError;
 pub(crate) use servers::BundleOnRelay;
 
@@ -56,6 +60,7 @@ type Result<T, E = ApiError> = std::result::Result<T, E>;
 pub(crate) struct App {
     pub store: Store,
     pub blobs: Blobs,
+    pub builds: Builds,
     pub vault: Vault,
     pub servers: servers::RunningServers,
     pub emulator: crate::emulator::Emulator,
@@ -143,6 +148,8 @@ api_routes! {
     "/api/v1/prompts": get prompts::list_prompts;
     "/api/v1/prompts/{id}/instructions": get prompts::show_instructions;
     "/api/v1/prompts/{id}/answer": post prompts::answer_prompt;
+    "/api/v1/violations": get violations::list_violations, delete violations::clear_violations;
+    "/api/v1/agent/violations": post violations::report_violations;
     "/api/v1/pairings": get pairing::list_pairings;
     "/api/v1/pairings/{code}": post pairing::approve_pairing;
     "/api/v1/invitations": post pairing::invite_browser;
@@ -150,6 +157,8 @@ api_routes! {
     "/api/v1/enroll": post agent::enroll_device;
     "/api/v1/agent/hello": post agent::open_session;
     "/api/v1/agent/clone": post agent::report_clone;
+    "/api/v1/agent/attendance": get attendance::show_attendance;
+    "/api/v1/agent/no-show": post attendance::report_no_show;
     "/api/v1/agent/poll": post agent::poll_for_job;
     "/api/v1/jobs/{job}/events": post jobs::post_events;
     "/api/v1/jobs/{job}/grants/{number}": put jobs::grant_tasks;
@@ -161,7 +170,8 @@ api_routes! {
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     let document = get(async |_: auth::Viewer| raw_json(openapi()));
-    complete(routes().merge(dashboard::routes()).route("/api/v1/openapi.json", document)).with_state(app)
+    complete(routes().merge(dashboard::routes()).merge(builds::routes()).route("/api/v1/openapi.json", document))
+        .with_state(app)
 }
 
 /// Adds what both listeners have.

@@ -87,6 +87,12 @@ impl LineFormat for Tap {
         self.level.announced.as_deref().filter(|_| self.level.braced.is_none())
     }
 
+    fn is_over(&self) -> bool {
+        let Level { plan, points, announced, braced, .. } = &self.level;
+        let is_inside_a_test = !self.outer.is_empty() || announced.is_some() || braced.is_some();
+        self.has_bailed_out || (!is_inside_a_test && plan.is_some_and(|plan| plan <= *points))
+    }
+
     fn finish(&mut self, cases: &mut Vec<Outcome>) -> Ending {
         self.diagnostics.release(cases);
         self.close_brace(self.level.depth, cases);
