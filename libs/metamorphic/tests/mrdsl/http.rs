@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -182,4 +183,31 @@ fn mistakes_in_a_definition_are_placed() {
         folder.write("bad.toml", &SEARCH.replace(old, new));
         says(&Definition::load("bad.toml", folder.0.path()).err().unwrap().to_string(), complaint);
     }
+}
+
+#[test]
+fn a_stop_between_two_uploads_removes_the_first_and_gives_no_verdict() {
+    struct Stopping<H>(H, AtomicBool);
+
+    impl<H: Host> Host for Stopping<H> {
+        fn send(&self, request: &HttpRequest) -> Result<HttpResponse, String> {
+            self.1.store(true, Ordering::SeqCst);
+            self.0.send(request)
+        }
+
+        fn run_command(&self, input: &Path) -> Result<Vec<u8>, String> {
+            self.0.run_command(input)
+        }
+
+        fn is_stopped(&self) -> bool {
+            self.1.load(Ordering::SeqCst)
+        }
+    }
+
+    let host =
+        Stopping(Server::new(|_, _| answer(200, json!({"id": 1, "link": "http://files.invalid"}))), false.into());
+    assert!(ask(UPLOAD, "[ m1 == m2 implies Id(m1) <> Id(m2) ]", &[("writes", "true")], &host).is_empty());
+    let seen = host.0.1.lock();
+    assert_eq!(seen.iter().map(|request| &*request.method).collect::<Vec<_>>(), ["POST", "PUT", "DELETE"]);
+    assert!(seen.iter().all(|request| request.must_finish));
 }
