@@ -16,6 +16,7 @@ import { runsView } from "./views/runs.js";
 import { signInView } from "./views/sign-in.js";
 import { startView } from "./views/start.js";
 import { testView } from "./views/test.js";
+import { violationsView } from "./views/violations.js";
 
 /**
  * Each view's path, and the section that it is in.
@@ -32,6 +33,7 @@ const ROUTES = [
   [/^packs$/, "packs", packsView],
   [/^packs\/([^/]+)\/([^/]+)$/, "packs", startView],
   [/^prompts$/, "prompts", promptsView],
+  [/^violations$/, "violations", violationsView],
 ];
 
 const main = fixture("main");

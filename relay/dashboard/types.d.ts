@@ -132,3 +132,13 @@ interface Visit {
 }
 
 type View = (visit: Visit) => Promise<Content>;
+
+interface DeviceViolations {
+  device: string;
+  aspect: string;
+  count: number;
+  dropped: number;
+  first: string;
+  last: string;
+  samples: { at: string; check: string; reactions: string; place: string; values: string }[];
+}

@@ -110,7 +110,8 @@ impl Weaving<'_> {
             self.stage(join_point, &mut stages);
         }
         let Stages { admission, steps, variables, timers, regions, observations, conclusions } = stages;
-        let start = format!("{}{variables}{timers}", checks(&(admission + &steps)));
+        let lints = if regions.is_empty() { "" } else { "#![allow(clippy::unit_arg)] " };
+        let start = format!("{lints}{}{variables}{timers}", checks(&(admission + &steps)));
         let end = checks(&(observations + &conclusions));
         let body = statements(self.function.body);
         if end.is_empty() {

@@ -223,11 +223,11 @@ impl Reader<'_> {
     }
 
     fn check_name(&self, name: &Text) -> Result<()> {
-        let is_plain = name.get_ref().chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter));
-        if is_plain && (1..=LONGEST_NAME).contains(&name.get_ref().len()) {
+        let is_plain = name.get_ref().chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+        if is_plain && (1..=LONGEST_NAME).contains(&name.get_ref().chars().count()) {
             return Ok(());
         }
-        Err(self.at(name).fault(format!("an aspect's name is 1 to {LONGEST_NAME} of a-z, A-Z, 0-9, `-`, `_` and `.`")))
+        Err(self.at(name).fault(format!("an aspect's name is 1 to {LONGEST_NAME} letters, digits, `-`, `_` and `.`")))
     }
 
     /// A key that would have no effect is a mistake: its author believes that something is checked.

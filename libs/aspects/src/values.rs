@@ -53,6 +53,7 @@ macro_rules! integers {
             type Shown = $shown;
 
             #[inline(always)]
+            #[allow(clippy::useless_conversion, reason = "the narrower integers need it")]
             fn shown(self) -> $shown {
                 (|$value: Self| $show)(self)
             }

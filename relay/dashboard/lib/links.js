@@ -27,6 +27,9 @@ export const packLink = (name, version) => path`#/packs/${name}/${version}`;
 /** @param {Params} params */
 export const compareLink = (params) => `#/compare${queryString(params)}`;
 
+/** @param {Params} params */
+export const violationsLink = (params) => `#/violations${queryString(params)}`;
+
 /** Takes a link's token out of the address, and so out of the tab's history. */
 export function takeToken() {
   const [view, search] = location.hash.split(/\?(.*)/);

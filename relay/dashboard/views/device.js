@@ -4,7 +4,7 @@ import { get, may, send } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { localised, number, when } from "../lib/format.js";
 import { action, form, input, names, problemBox } from "../lib/forms.js";
-import { deviceLink, path, runLink } from "../lib/links.js";
+import { deviceLink, path, runLink, violationsLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { card, crumbs, dotted, heading, note, nothing, pager, pairs, table } from "../lib/parts.js";
 import { badge, runBadge } from "../lib/status.js";
@@ -45,7 +45,8 @@ export async function deviceView({ parts: [name], query: { before }, me, signal 
       heading([name, badge(state)],
         dotted(reason !== state && reason && localised(reason),
           last_seen ? ["last seen ", when(last_seen)] : "never seen",
-          trusted ? "trusted with secrets" : "gets no secrets"),
+          trusted ? "trusted with secrets" : "gets no secrets",
+          h("a", { href: violationsLink({ device: name }) }, "violations")),
         isAdmin && controls(device)),
       warning && note("error", localised(warning)));
     fill(tagList, tags.length ? tags.map((tag) => badge("tag", [tag, isAdmin && remover(tag)]))

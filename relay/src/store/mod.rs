@@ -3,6 +3,7 @@
 //! Reads are methods of [`Store`]. Each change is an [`Operation`] that [`Store::write`] makes durable.
 
 mod artifacts;
+mod attendance;
 mod bundles;
 mod cache;
 mod catalog;
@@ -28,6 +29,7 @@ mod sweep;
 mod tests;
 mod tokens;
 pub(crate) mod views;
+mod violations;
 mod writer;
 
 use std::sync::Arc;
@@ -37,6 +39,7 @@ use sqlx::AnyPool;
 use tokio::sync::mpsc;
 
 pub(crate) use artifacts::AddArtifact;
+pub(crate) use attendance::GiveUpOn;
 pub(crate) use bundles::AddBundle;
 pub(crate) use catalog::{InstallPack, RemovePack};
 pub(crate) use devices::{ChangeDevice, Enroll, FallAsleep, Greet, RemoveDevice, ReportClone, Reserve};
@@ -52,6 +55,7 @@ pub(crate) use prompts::AnswerPrompt;
 pub(crate) use runs::CancelRun;
 pub(crate) use sweep::Sweeper;
 pub(crate) use tokens::{Caller, CreateToken, FirstToken, FirstTokenOutcome, RevokeToken};
+pub(crate) use violations::{AddViolations, ClearViolations};
 pub(crate) use writer::Operation;
 
 use crate::presence::Presence;

@@ -61,7 +61,7 @@ const ASPECTS: &[(&str, &str)] = &[
         "on = 'first'; pre = 'true'; [[aspect]]; name = 'a'; on = 'first'; pre = 'true'",
         "`a` is also the name of the aspect at aspects.toml:2",
     ),
-    ("on = 'first'; pre = 'true'; [[aspect]]; name = 'a b'", "an aspect's name is 1 to 64 of"),
+    ("on = 'first'; pre = 'true'; [[aspect]]; name = 'a b'", "an aspect's name is 1 to 64 letters"),
     ("on = 'first'; pre = 'true'; [runtime]; queue = 10", "`queue` must be a power of two"),
     // The compiler's own.
     (

@@ -40,6 +40,9 @@ function followPage() {
    * @type {string[]} */
   var heldErrors = [];
   var ending = 0;
+  /** An app's aspects add themselves here. Each answers with names, statuses and messages.
+   * @type {(() => [string, string, string][])[]} */
+  var finalResults = (/** @type {any} */ (window).relaylabFinalResults = []);
 
   /** @param {number} ms */
   function finishAfter(ms) {
@@ -47,6 +50,11 @@ function followPage() {
     ending = later(function () {
       heldErrors.forEach(recorder.failUnit);
       recorder.end("failed", "it never ended");
+      (hasTests ? finalResults : []).forEach(function (results) {
+        results().forEach(function (result) {
+          recorder.result(result[0], result[1], result[2]);
+        });
+      });
       recorder.finish(false);
     }, ms);
   }

@@ -24,7 +24,7 @@ const FILES: &[(&str, &str)] = files![
     "lib/api.js" "lib/dom.js" "lib/format.js" "lib/forms.js" "lib/links.js" "lib/live.js" "lib/matrix.js"
     "lib/outline.js" "lib/parts.js" "lib/photo.js" "lib/plots.js" "lib/status.js"
     "views/compare.js" "views/device.js" "views/devices.js" "views/packs.js" "views/pair.js" "views/prompts.js"
-    "views/run.js" "views/runs.js" "views/sign-in.js" "views/start.js" "views/test.js"
+    "views/run.js" "views/runs.js" "views/sign-in.js" "views/start.js" "views/test.js" "views/violations.js"
 ];
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
