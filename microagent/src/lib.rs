@@ -90,7 +90,7 @@ impl DeviceConfig {
             facts: platform::facts(),
             executes: ["script", "command"]
                 .into_iter()
-                .chain(cfg!(feature = "relations").then_some("relations"))
+                .chain(cfg!(feature = "relations").then_some("relations")).chain(execute::drivers())
                 .map(String::from)
                 .collect(),
         }

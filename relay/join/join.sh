@@ -2,7 +2,8 @@
 # Installs Relaylab's agent on this device, enrols it and starts it. `harness join --linux` prints the line that runs this.
 #
 # Usage: RELAYLAB_ENROLL_TOKEN=TOKEN sh join.sh PROGRAM URL [OPTION]...
-# PROGRAM is microagent or partner-agent, and gets the options. RELAYLAB_AGENT_DIR is where everything goes.
+# PROGRAM is microagent or partner-agent, and gets the options. RELAYLAB_AGENT_DIR is where everything goes, and
+# RELAYLAB_WEB_URL the relay's device-web listener.
 set -eu
 
 fail() {
@@ -15,12 +16,10 @@ quote() {
 }
 
 # The checksums below vouch for the download, so it needs no certificate that this device could verify.
+# BusyBox's own TLS has no cipher in common with the relay, and needs the plain listener.
 download() {
-    if command -v curl > /dev/null; then
-        curl -fsSk -o "$2" "$1"
-    else
-        wget -q --no-check-certificate -O "$2" "$1"
-    fi
+    curl -fsSk -o "$2" "$url/$1" || wget -q --no-check-certificate -O "$2" "$url/$1" \
+        || wget -q -O "$2" "${RELAYLAB_WEB_URL:-$url}/$1"
 }
 
 [ $# -ge 2 ] || fail "run the line that 'harness join --linux' prints"
@@ -48,7 +47,7 @@ folder=$(cd "$folder" && pwd)
 [ ! -e "$folder/start" ] || fail "this device has joined already; to join afresh, stop its agent and remove $folder"
 
 trap 'rm -f "$folder/download"' EXIT
-download "$url/agents/$triple/$program" "$folder/download" || fail "cannot download $url/agents/$triple/$program"
+said=$(download "agents/$triple/$program" "$folder/download" 2>&1) || fail "cannot download the agent from $url: $said"
 [ "$(sha256sum < "$folder/download" | cut -d ' ' -f 1)" = "$checksum" ] \
     || fail "the download does not match its checksum; get a new line, and check any proxy on the way"
 chmod 755 "$folder/download"

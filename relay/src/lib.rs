@@ -102,6 +102,7 @@ impl Relay {
             code_guesses: RateLimit::per_minute(10),
             shares_database: tokens.in_memory.is_some(),
             servers: Default::default(),
+            apps: Default::default(),
             emulator: Default::default(),
             callers: api::Callers::new(tokens.in_memory),
             intake_budget: api::intake_budget(),

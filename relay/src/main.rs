@@ -173,6 +173,7 @@ fn print_welcome(relay: &Relay, public_url: Option<String>) {
         "  Join a device: RELAYLAB_ENROLL_TOKEN={} microagent --relay {for_devices} --name NAME --state-dir DIR",
         token(enroll, "RELAYLAB_ENROLL_TOKEN")
     );
+    eprintln!("  Or, for a line that also installs the agent: harness join --linux");
 }
 
 /// Listens from the moment of the call, so that an early signal is not fatal.

@@ -143,6 +143,7 @@ impl List {
             let url = client.identity().await?.public_url;
             terminal::say("No devices yet. On a device, with the enrolment token in RELAYLAB_ENROLL_TOKEN, run:");
             terminal::say(&format!("  microagent --relay {url} --name NAME --state-dir DIR"));
+            terminal::say("Or get a line that also installs the agent: harness join --linux");
         } else {
             terminal::table(["NAME", "STATE", "SYSTEM", "TAGS", "NOTES"], devices.iter().map(row));
             for (device, warning) in devices.iter().filter_map(|device| Some((device, device.warning.as_ref()?))) {

@@ -50,18 +50,20 @@ impl Join {
         let program = if self.partner { "partner-agent" } else { "microagent" };
         let tags = self.tags.iter().flat_map(|tag| ["--tag", tag]);
         let words = [program, &relay.public_url, "--name", name].into_iter().chain(tags);
-        let (script, arguments) = (format!("{}/agents/join.sh", relay.public_url), shlex::try_join(words));
-        let (script, arguments) =
-            (shlex::try_quote(&script).map_err(Failure::usage)?, arguments.map_err(Failure::usage)?);
-        terminal::note(&format!("Paste this into the device's shell. It joins {name}, within ten minutes:"));
+        let arguments = shlex::try_join(words).map_err(Failure::usage)?;
+        // BusyBox's own TLS cannot talk to the relay.
+        let [main, web] = [&relay.public_url, relay.web_url.as_ref().unwrap_or(&relay.public_url)];
+        let [main, web] = [main, web].map(|url| shlex::try_quote(url).unwrap_or_default());
+        let fetch = r#"curl -fsSk "$u/$p" || wget -qO- --no-check-certificate "$u/$p" || wget -qO- "$w/$p""#;
         let steps = [
-            format!("u={script}"),
-            r#"s=$(curl -fsSk "$u" 2>/dev/null || wget -qO- --no-check-certificate "$u")"#.into(),
+            format!("u={main} w={web} p=agents/join.sh"),
+            format!("s=$(exec 2>/dev/null; {fetch})"),
             format!(r#"if printf '%s\n' "$s" | sha256sum | grep -q {digest}"#),
-            format!(r#"then RELAYLAB_ENROLL_TOKEN={} sh -c "$s" join {arguments}"#, token.reveal()),
-            r#"else echo "cannot join: $u is out of reach or has changed"; false; fi"#.into(),
+            format!(r#"then RELAYLAB_WEB_URL=$w RELAYLAB_ENROLL_TOKEN={} sh -c "$s" join {arguments}"#, token.reveal()),
+            r#"else echo "cannot join: $u/$p has changed, or curl and wget cannot get it"; false; fi"#.into(),
         ];
-        terminal::print(&format!("({})\n", steps.join("; ")));
+        terminal::note(&format!("Paste this into the device's shell. It joins {name}, within ten minutes:"));
+        terminal::say(&format!("({})", steps.join("; ")));
         warn_if_local(&relay.public_url);
         Ok(())
     }

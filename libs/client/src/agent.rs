@@ -70,6 +70,11 @@ impl Client {
         self.json(request.json(control).timeout(crate::PATIENCE * 10)).await
     }
 
+    /// Has the relay serve a unit's app, and answers with the address for the TV.
+    pub async fn serve_app(&self, job: Uuid, unit: u32) -> Result<String> {
+        self.json(self.request(Method::PUT, &["jobs", &job.to_string(), "apps", &unit.to_string()])).await
+    }
+
     pub async fn read_mail(&self, job: Uuid, query: &MailQuery) -> Result<Mailbox> {
         self.json(self.request(Method::GET, &["jobs", &job.to_string(), "mail"]).query(query)).await
     }

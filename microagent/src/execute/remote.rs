@@ -21,6 +21,7 @@ use crate::stand_in::{DONE, Shell, StandIn, quote};
 const JOB_MARK: &str = "RELAYLAB_JOB_IN";
 const UNIT_MARK: &str = "RELAYLAB_UNIT_IN";
 const FUNCTIONS: &str = include_str!("remote.sh");
+const LIST_FILES: &str = r" && { find . \( -type f -o -type l -exec test -f {} \; \) -print0; :; }";
 /// A probe, a power cycle, the wait after it, a fresh folder and the push; then listing and fetching files.
 const MOST_STEPS: u64 = 8;
 /// Tidying up goes on after a cancellation.
@@ -183,7 +184,7 @@ impl Remote<'_> {
     }
 
     fn matching(&self, pattern: &str) -> Result<Vec<String>, String> {
-        let listing = self.ask_in_job("list its files", " && { find . \\( -type f -o -type l \\) -print0; :; }")?;
+        let listing = self.ask_in_job("list its files", LIST_FILES)?;
         let matches = files::matcher(pattern);
         let stays_inside = |name: &&str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
         let names = listing.split('\0').filter_map(|name| name.strip_prefix("./")).filter(stays_inside);

@@ -2,6 +2,7 @@
 
 mod access;
 mod agent;
+mod apps;
 mod attendance;
 mod auth;
 mod builds;
@@ -63,6 +64,7 @@ pub(crate) struct App {
     pub builds: Builds,
     pub vault: Vault,
     pub servers: servers::RunningServers,
+    pub apps: apps::AppOrigins,
     pub emulator: crate::emulator::Emulator,
     pub bundle_files: BundleFiles,
     /// New pairing codes and failed enrolments, by address.
@@ -163,6 +165,7 @@ api_routes! {
     "/api/v1/jobs/{job}/events": post jobs::post_events;
     "/api/v1/jobs/{job}/grants/{number}": put jobs::grant_tasks;
     "/api/v1/jobs/{job}/servers": put servers::start_servers, post servers::control_servers;
+    "/api/v1/jobs/{job}/apps/{unit}": put apps::serve_app;
     "/api/v1/jobs/{job}/secrets": get jobs::show_secrets;
     "/api/v1/jobs/{job}/mail": get jobs::read_mail, post jobs::send_mail;
     "/api/v1/jobs/{job}/artifacts": put files::upload_artifact;
@@ -170,13 +173,14 @@ api_routes! {
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     let document = get(async |_: auth::Viewer| raw_json(openapi()));
-    complete(routes().merge(dashboard::routes()).merge(builds::routes()).route("/api/v1/openapi.json", document))
+    complete(routes().merge(dashboard::routes()).route("/api/v1/openapi.json", document))
         .with_state(app)
 }
 
 /// Adds what both listeners have.
 fn complete(routes: Router<Arc<App>>) -> Router<Arc<App>> {
     routes
+        .merge(builds::routes())
         .route("/healthz", get(async || "ok\n"))
         .fallback(async |uri: Uri| {
             let message = format!("the relay has nothing at {}; check the address and its path prefix", uri.path());

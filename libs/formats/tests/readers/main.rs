@@ -1,6 +1,7 @@
 //! The readers, through the crate's public interface.
 
 mod consoles;
+mod endings;
 mod junit;
 mod libtest;
 mod properties;
