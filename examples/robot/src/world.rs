@@ -41,7 +41,3 @@ pub fn play(scene: Scene, act: impl FnOnce()) {
 pub fn now() -> Scene {
     NOW.get()
 }
-
-pub fn free_memory() -> usize {
-    now().free_bytes
-}

@@ -52,6 +52,12 @@ fn a_crash_loses_no_aspect_and_no_first_violation() {
 }
 
 #[test]
+fn on_another_machine_the_whole_report_goes_to_the_console() {
+    let console = stderr(start(&[("RELAYLAB_ASPECTS_FILE", "-".as_ref())], "take 1"));
+    assert!(console.contains("@aspect declared hosted/room\n") && console.ends_with("@aspect fired hosted/positive\n"));
+}
+
+#[test]
 fn a_flood_is_counted_to_the_last_violation() {
     let report = under_test("flood 5000");
     let dropped = report.lines().filter_map(|line| line.strip_prefix("@aspect dropped hosted/positive "));

@@ -5,7 +5,7 @@ use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY}
 use axum::routing::{MethodRouter, get};
 
 /// Only the relay's own files load or run, and no string can be turned into markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
                       frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
                       require-trusted-types-for 'script'";
 /// What a pack's instructions inherit: their own styles and pictures, but no script and no request.
@@ -22,7 +22,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "dashboard.css" "theme.css" "icon.svg" "instructions.html" "main.js"
     "lib/api.js" "lib/dom.js" "lib/format.js" "lib/forms.js" "lib/links.js" "lib/live.js" "lib/matrix.js"
-    "lib/outline.js" "lib/parts.js" "lib/photo.js" "lib/plots.js" "lib/status.js"
+    "lib/outline.js" "lib/parts.js" "lib/photo.js" "lib/pictures.js" "lib/plots.js" "lib/status.js"
     "views/compare.js" "views/device.js" "views/devices.js" "views/packs.js" "views/pair.js" "views/prompts.js"
     "views/run.js" "views/runs.js" "views/sign-in.js" "views/start.js" "views/test.js" "views/violations.js"
 ];

@@ -1,4 +1,8 @@
-//! Shows the violations on the robot's console.
+//! The robot's memory probe and console, for the aspects.
+
+pub fn free_memory() -> usize {
+    crate::world::now().free_bytes
+}
 
 pub fn print(lines: &[u8]) {
     for line in String::from_utf8_lossy(lines).lines() {
