@@ -45,7 +45,8 @@ fn each_relation_catches_its_bug_and_no_other() {
 
 #[test]
 fn drift_and_a_spent_quota_are_errors_and_a_busy_server_is_waited_for() {
-    let drift = with_bug("drift", "youtube/relations/MR1*").exits(3);
+    let drift = with_bug("drift", "youtube/relations/MR1").exits(3);
+    assert_eq!(relations(&drift, "youtube/relations/", "error"), "MR1", "no other relation was chosen");
     assert!(
         drift
             .results()

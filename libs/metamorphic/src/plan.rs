@@ -1,5 +1,6 @@
 //! The tests that a program and a processor make, and running them side by side.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 
@@ -19,14 +20,15 @@ pub struct Plan<'a> {
     /// Verdicts that need no run.
     settled: Vec<Verdict>,
     tests: Vec<Test<'a>>,
-    is_whole: bool,
+    /// The relations of which some pairs were not chosen. The others say nothing of whether they are vacuous.
+    partial: BTreeSet<&'a str>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(program: &'a Program, processor: &'a Processor) -> Result<Self, String> {
         let only = &processor.options.only;
         program.has_relations(only)?;
-        let mut plan = Self { program, processor, settled: Vec::new(), tests: Vec::new(), is_whole: true };
+        let mut plan = Self { program, processor, settled: Vec::new(), tests: Vec::new(), partial: BTreeSet::new() };
         for relation in
             program.relations.iter().filter(|relation| only.is_empty() || only.contains(&relation.name.text))
         {
@@ -97,10 +99,9 @@ impl<'a> Plan<'a> {
     }
 
     pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
-        let before = self.tests.len();
         self.settled.retain(|verdict| is_wanted(&verdict.name));
-        self.tests.retain(|test| is_wanted(&test.pair.name));
-        self.is_whole &= self.tests.len() == before;
+        let unwanted = self.tests.extract_if(.., |test| !is_wanted(&test.pair.name));
+        self.partial.extend(unwanted.map(|test| test.relation.name.text.as_str()));
     }
 
     /// Reports each verdict as it comes, and none for tests that the host's stop cut short.
@@ -110,7 +111,7 @@ impl<'a> Plan<'a> {
         let judge = Judge::new(self.program, self.processor, host);
         // Writes go last and one pair at a time, so that they disturb neither the searches nor each other.
         let (writes, reads): (Vec<_>, Vec<_>) = self.tests.iter().partition(|test| test.writes());
-        let mut weights = std::collections::BTreeMap::<_, (&Relation, Weight)>::new();
+        let mut weights = BTreeMap::<_, (&Relation, Weight)>::new();
         for (tests, workers) in [(reads, self.processor.options.concurrency), (writes, 1)] {
             let (next, (sender, verdicts)) = (AtomicUsize::new(0), mpsc::sync_channel(256));
             std::thread::scope(|scope| {
@@ -135,7 +136,9 @@ impl<'a> Plan<'a> {
                 }
             });
         }
-        for (relation, weight) in weights.into_values().filter(|_| self.is_whole && !host.is_stopped()) {
+        let is_whole =
+            |(relation, _): &(&Relation, Weight)| !self.partial.contains(&*relation.name.text) && !host.is_stopped();
+        for (relation, weight) in weights.into_values().filter(is_whole) {
             match weight {
                 Weight::Identical => report(vacuous(relation, "the models of every pair made the same requests")),
                 Weight::Empty => report(vacuous(relation, "every answer was empty")),

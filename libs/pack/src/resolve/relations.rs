@@ -44,6 +44,8 @@ impl Resolver<'_> {
             let suffix = self.suffix(files, file).map(|name| name.trim_end_matches(".gotten").into());
             actions.push((suffix, Action::Relations(relations.clone())));
         }
+        // The files of a glob share a processor and its settings.
+        self.diagnostics.dedup();
         actions
     }
 
