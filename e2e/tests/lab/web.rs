@@ -29,7 +29,7 @@ fn launch(lab: &Lab, extra: &[&str]) -> Browser {
     let (host, _) = lab.web_url.trim_start_matches("http://").split_once(':').unwrap();
     let mut arguments = vec![format!("--host-resolver-rules=MAP lab.test {host}"), "--no-proxy-server".into()];
     arguments.extend(extra.iter().map(|argument| argument.to_string()));
-    Browser::launch(&Options { profile: Some(lab.path("profile")), arguments }).unwrap()
+    Browser::launch(&Options { profile: Some(lab.path("profile")), arguments, ..Options::default() }).unwrap()
 }
 
 /// A relay, and a browser that is idle as the device `tv`.

@@ -1,8 +1,6 @@
-//! The DevTools protocol over a pair of pipes: JSON messages, each ended by a zero byte.
+//! The DevTools protocol: calls and notifications, as JSON messages over pipes or a WebSocket.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::{BufRead, BufReader, Read, Write};
-use std::process::ChildStdin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -37,34 +35,81 @@ struct Inbox {
     is_closed: bool,
 }
 
+/// Sends a message, and answers whether it went.
+type Output = Box<dyn FnMut(String) -> bool + Send>;
+
+/// Answers a notification at once with a call, for those that hold the page up until they are answered.
+pub(crate) type Reflex = Box<dyn Fn(&Event) -> Option<(&'static str, Value)> + Send>;
+
 pub(crate) struct Connection {
-    input: Mutex<ChildStdin>,
+    output: Mutex<Output>,
     inbox: Mutex<Inbox>,
+    reflex: Mutex<Option<Reflex>>,
     arrived: Condvar,
 }
 
+/// A call that is on its way.
+pub(crate) struct Call<'a> {
+    connection: &'a Connection,
+    id: u64,
+    method: &'a str,
+    is_sent: bool,
+}
+
+impl Call<'_> {
+    pub fn answer(self, within: Duration) -> Result<Value> {
+        let mut inbox = self.connection.inbox.lock();
+        let is_awaited = |inbox: &mut Inbox| self.is_sent && !inbox.is_closed && inbox.answers[&self.id].is_none();
+        let timed_out = self.connection.arrived.wait_while_until(&mut inbox, is_awaited, Instant::now() + within);
+        let (answer, method) = (inbox.answers.remove(&self.id).flatten(), self.method.to_owned());
+        drop(inbox);
+        match answer {
+            Some(mut answer) => match answer["error"]["message"].as_str() {
+                Some(message) => Err(Error::Refused { method, message: message.into() }),
+                None => Ok(answer["result"].take()),
+            },
+            None if timed_out.timed_out() => {
+                Err(Error::TimedOut { what: format!("the browser's answer to {method}"), within })
+            }
+            None => Err(Error::Ended { method }),
+        }
+    }
+}
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        self.connection.inbox.lock().answers.remove(&self.id);
+    }
+}
+
 impl Connection {
-    pub fn open(input: ChildStdin, output: impl Read + Send + 'static) -> Arc<Self> {
-        let connection = Arc::new(Self { input: input.into(), inbox: Mutex::default(), arrived: Condvar::new() });
+    pub fn open(output: Output, messages: impl Iterator<Item = Vec<u8>> + Send + 'static) -> Arc<Self> {
+        let (inbox, reflex) = Default::default();
+        let connection = Arc::new(Self { output: output.into(), inbox, reflex, arrived: Condvar::new() });
         let reader = connection.clone();
         std::thread::spawn(move || {
-            for message in BufReader::new(output).split(0).map_while(std::io::Result::ok) {
-                reader.receive(&message);
-            }
+            messages.for_each(|message| reader.receive(&message));
             reader.inbox.lock().is_closed = true;
             reader.arrived.notify_all();
         });
         connection
     }
 
+    pub fn set_reflex(&self, reflex: Reflex) {
+        *self.reflex.lock() = Some(reflex);
+    }
+
     fn receive(&self, bytes: &[u8]) {
         let Ok(mut message) = serde_json::from_slice::<Value>(bytes) else { return };
-        let mut inbox = self.inbox.lock();
         if let Some(id) = message["id"].as_u64() {
-            inbox.answers.entry(id).and_modify(|slot| *slot = Some(message));
-        } else if let (Some(method), Some(session)) = (message["method"].as_str(), message["sessionId"].as_str()) {
-            let (method, session) = (method.to_owned(), session.to_owned());
+            self.inbox.lock().answers.entry(id).and_modify(|slot| *slot = Some(message));
+        } else if let Some(method) = message["method"].as_str().map(String::from) {
+            let session = message["sessionId"].as_str().unwrap_or_default().to_owned();
             let event = Event { method, params: message["params"].take() };
+            if let Some((method, params)) = self.reflex.lock().as_ref().and_then(|reflex| reflex(&event)) {
+                self.send(&session, method, params);
+            }
+            let mut inbox = self.inbox.lock();
             inbox.events.push_back(Queued { session, event, bytes: bytes.len() });
             inbox.event_bytes += bytes.len();
             while inbox.event_bytes > MOST_EVENT_BYTES {
@@ -74,8 +119,8 @@ impl Connection {
         self.arrived.notify_all();
     }
 
-    pub fn call(&self, session: Option<&str>, method: &str, params: Value, within: Duration) -> Result<Value> {
-        let deadline = Instant::now() + within;
+    /// An empty `session` addresses whatever is at the other end: the browser, or the page of a WebSocket.
+    pub fn send<'a>(&'a self, session: &str, method: &'a str, params: Value) -> Call<'a> {
         let id = {
             let mut inbox = self.inbox.lock();
             inbox.last_id += 1;
@@ -84,23 +129,10 @@ impl Connection {
             id
         };
         let mut request = json!({"id": id, "method": method, "params": params});
-        if let Some(session) = session {
+        if !session.is_empty() {
             request["sessionId"] = session.into();
         }
-        let is_sent = self.input.lock().write_all(format!("{request}\0").as_bytes()).is_ok();
-
-        let mut inbox = self.inbox.lock();
-        let is_awaited = |inbox: &mut Inbox| is_sent && !inbox.is_closed && inbox.answers[&id].is_none();
-        let timed_out = self.arrived.wait_while_until(&mut inbox, is_awaited, deadline).timed_out();
-        let method = method.to_owned();
-        match inbox.answers.remove(&id).flatten() {
-            Some(mut answer) => match answer["error"]["message"].as_str() {
-                Some(message) => Err(Error::Refused { method, message: message.into() }),
-                None => Ok(answer["result"].take()),
-            },
-            None if timed_out => Err(Error::TimedOut { what: format!("the browser's answer to {method}"), within }),
-            None => Err(Error::Ended { method }),
-        }
+        Call { connection: self, id, method, is_sent: self.output.lock()(request.to_string()) }
     }
 
     pub fn take_events(&self, session: &str) -> Vec<Event> {
@@ -109,6 +141,11 @@ impl Connection {
         inbox.events = others;
         inbox.event_bytes -= taken.iter().map(|queued| queued.bytes).sum::<usize>();
         taken.into_iter().map(|queued| queued.event).collect()
+    }
+
+    /// For a WebSocket.
+    pub fn hang_up(&self) {
+        self.output.lock()(String::new());
     }
 
     pub fn is_closed(&self) -> bool {

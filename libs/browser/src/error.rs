@@ -23,6 +23,8 @@ pub enum Error {
     Refused { method: String, message: String },
     #[error("the browser cannot load {url}: {reason}")]
     Load { url: String, reason: String },
+    #[error("cannot reach the debug port {address}: {cause}; check that the app runs in debug mode")]
+    NoDebugPort { address: String, cause: String },
     #[error("the page's script threw {0}")]
     Threw(String),
     #[error("`{0}` is not a key; use one character, or a name such as Enter, Tab, Escape or ArrowDown")]

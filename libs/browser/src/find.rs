@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::system::is_program;
 use crate::{Error, Result};
 
 const USUAL_NAMES: [&str; 8] = [
@@ -24,7 +25,6 @@ pub fn find() -> Result<PathBuf> {
 }
 
 fn locate(name: &Path) -> Option<PathBuf> {
-    let is_program = |path: &Path| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
     if name.components().count() > 1 {
         return is_program(name).then(|| name.into());
     }

@@ -20,7 +20,7 @@ const NAMED: [(&str, u32, &str); 13] = [
     ("Delete", 46, ""),
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Key {
     /// The event's `key`.
     pub name: String,

@@ -1,12 +1,19 @@
-//! Starts a local headless Chromium and drives it through the DevTools protocol. Every call blocks.
+//! Drives web pages: a local Chromium or a debug port through the DevTools protocol, and apps for scenarios. Every call
+//! blocks.
 
+mod app;
 mod connection;
+mod debug_port;
 mod error;
 mod find;
 mod key;
 mod page;
 mod process;
+#[cfg_attr(unix, path = "system_unix.rs")]
+#[cfg_attr(windows, path = "system_windows.rs")]
+mod system;
 
+pub use app::{AppOptions, DevTools, InPage, Letter, Mailbox, Site, WebApp};
 pub use connection::Event;
 pub use error::{Error, Result};
 pub use find::find;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use crate::connection::Connection;
+use crate::connection::{Call, Connection};
 use crate::{Error, Event, Key, PATIENCE, Result};
 
 const POLL: Duration = Duration::from_millis(10);
@@ -20,20 +20,24 @@ pub enum ColorScheme {
 /// Stays open until it is closed or its browser ends. No call waits longer than a minute.
 #[derive(Clone)]
 pub struct Page {
-    connection: Arc<Connection>,
-    session: String,
+    pub(crate) connection: Arc<Connection>,
+    pub(crate) session: String,
 }
 
 impl Page {
     pub(crate) fn attach(connection: Arc<Connection>, target: &Value) -> Result<Self> {
         let params = json!({"targetId": target, "flatten": true});
-        let attached = connection.call(None, "Target.attachToTarget", params, PATIENCE)?;
+        let attached = connection.send("", "Target.attachToTarget", params).answer(PATIENCE)?;
         Ok(Self { connection, session: attached["sessionId"].as_str().unwrap_or_default().into() })
     }
 
     /// Calls any method of the DevTools protocol on this page.
     pub fn call(&self, method: &str, params: Value) -> Result<Value> {
-        self.connection.call(Some(&self.session), method, params, PATIENCE)
+        self.send(method, params).answer(PATIENCE)
+    }
+
+    pub(crate) fn send<'a>(&'a self, method: &'a str, params: Value) -> Call<'a> {
+        self.connection.send(&self.session, method, params)
     }
 
     /// The notifications since the last call. Enable their domain first, as with `Runtime.enable`.
@@ -85,11 +89,16 @@ impl Page {
     }
 
     pub fn press_key(&self, key: &Key) -> Result<()> {
-        for (kind, text) in [("keyDown", key.text.as_str()), ("keyUp", "")] {
-            let event = json!({"type": kind, "key": key.name, "windowsVirtualKeyCode": key.code, "text": text});
-            self.call("Input.dispatchKeyEvent", event)?;
-        }
-        Ok(())
+        self.send_key(key).into_iter().try_for_each(|call| call.answer(PATIENCE).map(drop))
+    }
+
+    pub(crate) fn send_key(&self, key: &Key) -> [Call<'_>; 2] {
+        let place = if key.name.len() > 1 && key.name != "Unidentified" { key.name.as_str() } else { "" };
+        [("keyDown", key.text.as_str()), ("keyUp", "")].map(|(kind, text)| {
+            let event =
+                json!({"type": kind, "key": key.name, "code": place, "windowsVirtualKeyCode": key.code, "text": text});
+            self.send("Input.dispatchKeyEvent", event)
+        })
     }
 
     /// Types into the element that has the focus.

@@ -1,22 +1,19 @@
 //! The browser's process: its start and its end.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::connection::Connection;
-use crate::{Error, PATIENCE, Page, Result, find};
+use crate::{Error, PATIENCE, Page, Result, find, system};
 
-const FLAGS: [&str; 18] = [
-    "--headless",
+const FLAGS: [&str; 17] = [
     // The browser ends when this pipe closes, so it cannot outlive a parent that is killed.
     "--remote-debugging-pipe",
     "--no-startup-window",
@@ -29,7 +26,9 @@ const FLAGS: [&str; 18] = [
     "--disable-extensions",
     "--disable-sync",
     "--disable-breakpad",
-    "--disable-features=Translate,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying,AutofillServerCommunication",
+    // With the last of these, each key would hold up the page's tasks until the next frame.
+    "--disable-features=Translate,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying,AutofillServerCommunication,\
+     BackForwardCache,DeferRendererTasksAfterInput",
     "--disable-background-timer-throttling",
     "--disable-renderer-backgrounding",
     "--password-store=basic",
@@ -37,8 +36,6 @@ const FLAGS: [&str; 18] = [
     "--mute-audio",
 ];
 
-/// Chromium wants its pipes as descriptors 3 and 4, which a shell can arrange without unsafe code.
-const WITH_PIPES: &str = r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >&2"#;
 const KEPT_OUTPUT_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Debug, Default)]
@@ -47,6 +44,8 @@ pub struct Options {
     pub profile: Option<PathBuf>,
     /// More of Chromium's own options.
     pub arguments: Vec<String>,
+    /// Whether it has a window on the desktop.
+    pub is_shown: bool,
 }
 
 /// A headless Chromium. Dropping it kills it, with all its children.
@@ -76,15 +75,17 @@ impl Browser {
         let mut profile = OsString::from("--user-data-dir=");
         profile.push(options.profile.clone().unwrap_or_else(|| scratch.path().join("profile")));
         let ((answers, answers_end), (output, output_end)) = (io::pipe()?, io::pipe()?);
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", WITH_PIPES]).arg(program).args(FLAGS).arg(profile);
-        // Chromium's sandbox refuses to work for root.
-        command.args(geteuid().is_root().then_some("--no-sandbox")).args(&options.arguments);
+        let mut command = system::command_with_pipes(program)?;
+        command.args((!options.is_shown).then_some("--headless"));
+        command.args(FLAGS).arg(profile);
+        command.args(&options.arguments);
         // A killed browser leaves its temporary files behind.
         command.env("TMPDIR", scratch.path());
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(answers_end).stderr(output_end).process_group(0).spawn()?;
-        let connection = Connection::open(child.stdin.take().expect("standard input is piped"), answers);
+        let mut child = command.stdin(Stdio::piped()).stdout(answers_end).stderr(output_end).spawn()?;
+        // Over pipes, a zero byte ends each message.
+        let mut input = child.stdin.take().expect("standard input is piped");
+        let send = move |message: String| input.write_all((message + "\0").as_bytes()).is_ok();
+        let connection = Connection::open(Box::new(send), BufReader::new(answers).split(0).map_while(io::Result::ok));
         let (sender, last_output) = mpsc::channel();
         std::thread::spawn(move || sender.send(tail(output)));
         Ok((Self { child: Some(child), connection, _scratch: scratch }, last_output))
@@ -92,15 +93,20 @@ impl Browser {
 
     /// Opens `url` in a window of its own, so that it counts as visible, and waits until it has loaded.
     pub fn open(&self, url: &str) -> Result<Page> {
-        let target = self.call("Target.createTarget", json!({"url": "about:blank", "newWindow": true}))?;
-        let page = Page::attach(self.connection.clone(), &target["targetId"])?;
+        let (page, _) = self.new_page()?;
         page.navigate(url)?;
         Ok(page)
     }
 
+    /// An empty page, and its target's id.
+    pub(crate) fn new_page(&self) -> Result<(Page, Value)> {
+        let mut target = self.call("Target.createTarget", json!({"url": "about:blank", "newWindow": true}))?;
+        Ok((Page::attach(self.connection.clone(), &target["targetId"])?, target["targetId"].take()))
+    }
+
     /// Calls a method of the DevTools protocol that concerns the whole browser.
     pub fn call(&self, method: &str, params: Value) -> Result<Value> {
-        self.connection.call(None, method, params, PATIENCE)
+        self.connection.send("", method, params).answer(PATIENCE)
     }
 
     pub fn is_running(&self) -> bool {
@@ -111,7 +117,7 @@ impl Browser {
     pub fn kill(&mut self) {
         // The child is reaped only here, so its group's id cannot have passed to another process.
         if let Some(mut child) = self.child.take() {
-            let _it_may_have_ended = (kill_process_group(Pid::from_child(&child), Signal::KILL), child.wait());
+            let _it_may_have_ended = (system::kill_with_children(&mut child), child.wait());
         }
     }
 

@@ -11,6 +11,9 @@ use crate::TEST_RUNTIME;
 /// The script in every unit's frame. The runtime leaves stack frames with this name out of failures.
 pub const FRAME_SCRIPT: &str = "relaylab-runtime.js";
 
+/// The probe with its link to the relay, for an app on a TV that has no debug port.
+pub const IN_PAGE_SCRIPT: &str = "relaylab-driver.js";
+
 const HTML: &str = "text/html; charset=utf-8";
 const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
 
@@ -20,6 +23,7 @@ macro_rules! sources {
 
 const AGENT: &str = sources!(
     "duration.js",
+    "launch.js",
     "agent/link.js",
     "agent/credential.js",
     "agent/platform.js",
@@ -45,6 +49,37 @@ const FRAME: &str = sources!(
     "frame/main.js"
 );
 
+const PROBE: &str = sources!(
+    "probe/elements.js",
+    "probe/work.js",
+    "probe/changes.js",
+    "probe/markers.js",
+    "probe/focus.js",
+    "probe/layout.js",
+    "probe/health.js",
+    "probe/platform.js",
+    "probe/main.js"
+);
+const IN_PAGE: &str = sources!("launch.js", "probe/keys.js", "probe/mailbox.js");
+
+/// The script that a driver puts first in an app's page. `events` is a JSON array of the events to listen for.
+pub fn probe_script(events: &str) -> String {
+    script(PROBE, &format!("startProbe({events});"))
+}
+
+/// What a TV app includes, to have its functions checked by aspects.
+const ASPECTS: &str = sources!(
+    "../js/inspect.js",
+    "agent/link.js",
+    "agent/credential.js",
+    "aspects/pointcuts.js",
+    "aspects/wrap.js",
+    "aspects/report.js",
+    "aspects/checks.js",
+    "aspects/weave.js",
+    "aspects/main.js"
+);
+
 pub struct Asset {
     /// From the listener's root, without the slash.
     pub path: &'static str,
@@ -55,17 +90,19 @@ pub struct Asset {
     pub gzipped: Vec<u8>,
 }
 
-pub const ASSET_PATHS: [&str; 4] = ["", "agent.js", "unit.html", FRAME_SCRIPT];
+pub const ASSET_PATHS: [&str; 6] = ["", "aspects.js", "agent.js", "unit.html", FRAME_SCRIPT, IN_PAGE_SCRIPT];
 
-pub static ASSETS: LazyLock<[Asset; 4]> = LazyLock::new(|| {
-    let [entry, agent, unit, frame] = ASSET_PATHS;
+pub static ASSETS: LazyLock<[Asset; 6]> = LazyLock::new(|| {
+    let [entry, aspects, agent, unit, frame, in_page] = ASSET_PATHS;
     let style = compact(sources!("agent/screen.css")).replace('\n', "");
     let constants = format!("var VERSION = {:?}, STYLE = {style:?};\n", env!("CARGO_PKG_VERSION"));
     [
         Asset::new(entry, HTML, sources!("agent/index.html").into()),
+        Asset::new(aspects, JAVASCRIPT, script("var Relaylab = {};", ASPECTS)),
         Asset::new(agent, JAVASCRIPT, script(&constants, AGENT)),
         Asset { is_sandboxed: true, ..Asset::new(unit, HTML, sources!("frame/unit.html").into()) },
         Asset::new(frame, JAVASCRIPT, script(TEST_RUNTIME, FRAME)),
+        Asset::new(in_page, JAVASCRIPT, script(PROBE, IN_PAGE)),
     ]
 });
 

@@ -3,5 +3,5 @@
 mod assets;
 mod runtime;
 
-pub use assets::{ASSET_PATHS, ASSETS, Asset, FRAME_SCRIPT};
+pub use assets::{ASSET_PATHS, ASSETS, Asset, FRAME_SCRIPT, IN_PAGE_SCRIPT, probe_script};
 pub use runtime::TEST_RUNTIME;

@@ -22,6 +22,7 @@ interface Link {
   /** No request is repeated, and no answer is passed on, from now on. */
   close(): void;
   longestPause: number;
+  session: string | null;
 }
 
 interface Task {

@@ -1,5 +1,5 @@
 // The secret that is this device's identity.
-/* exported loadSecret, randomId */
+/* exported loadSecret, randomId, recallHostToken */
 /* global RELAY, Uint8Array */
 
 var DATABASE_PATIENCE_MS = 10000;
@@ -11,6 +11,28 @@ function randomId() {
   return "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx".replace(/x/g, function () {
     return (digits[next++] & 15).toString(16);
   });
+}
+
+/**
+ * A host that launches this page gives it the device's secret, then a dot and the device's tags and facts as JSON.
+ * That lasts as long as the tab, so that a link cannot replace the identity of a browser that was paired.
+ * @param {string | null} given @returns {{secret: string, tags: string[], facts: Facts} | null}
+ */
+function recallHostToken(given) {
+  var key = "relaylab.token " + RELAY;
+  try {
+    if (given) sessionStorage.setItem(key, given);
+    else given = sessionStorage.getItem(key);
+  } catch (noStorage) {
+    // After a reload, the host launches the page again.
+  }
+  try {
+    var parts = /** @type {RegExpExecArray} */ (/^(\w+)\.(.*)$/.exec(given || ""));
+    var about = JSON.parse(parts[2]);
+    return { secret: parts[1], tags: about.tags, facts: about.facts };
+  } catch (noToken) {
+    return null;
+  }
 }
 
 /**

@@ -1,6 +1,6 @@
 // Walks a job's units, while its events go out and mail comes in.
 /* exported runJob */
-/* global RELAY, WAIT, clearPackStorage, openOutbox, prepareScriptFrame, relayOperations, runUnit,
+/* global RELAY, WAIT, clearPackStorage, launchApp, openOutbox, prepareScriptFrame, relayOperations, runUnit,
    showProgress, showScreen */
 
 /** Chromium keeps a removed frame's process for a while, and would put the next frame in it, even if it loops. */
@@ -168,6 +168,11 @@ function runJob(link, job, deviceName, facts, onClosed) {
   function readMail(after) {
     link.call("GET", path + "mail?after=" + after + "&" + WAIT, null, function (mailbox) {
       if (mailbox.closed) return onClosed();
+      var launch = mailbox.mail.filter(function (/** @type {Mail} */ mail) {
+        return isPartner && mail.topic === "page" && mail.body.launch;
+      }).pop();
+      // The session is the ticket: without the credential it opens only this job's mailbox.
+      if (launch) return launchApp(launch, { job: job.id, ticket: String(link.session), home: location.href.replace(/#.*/, "") }, RELAY);
       mailbox.mail.forEach(function (/** @type {Mail} */ mail) {
         after = mail.number;
         isCancelled = isCancelled || mail.topic === "cancel";

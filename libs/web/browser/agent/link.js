@@ -16,6 +16,7 @@ function openLink(token, session, onTrouble) {
   /** @type {Link} */
   var link = {
     longestPause: 2000,
+    session: session,
     close: function () {
       isClosed = true;
     },

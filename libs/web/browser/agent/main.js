@@ -1,6 +1,6 @@
 // The agent's life: joining the lab, then one session for each job, with naps while the page is hidden.
 /* global RELAY, WAIT, buildScreen, clearPackStorage, gatherFacts, keepScreenOn, loadSecret, openLink, preparePlatform,
-   prepareScriptFrame, randomId, runJob, showIdentity, showNotice, showPairing, showScreen */
+   prepareScriptFrame, randomId, recallHostToken, runJob, showIdentity, showNotice, showPairing, showScreen */
 
 var PAUSE_AFTER_REFUSAL_MS = 3000;
 
@@ -8,6 +8,8 @@ var deviceSecret = "";
 /** Empty unless the device is in the lab, and this page speaks for it. */
 var deviceName = "";
 var storageWarning = "";
+/** @type {ReturnType<typeof recallHostToken>} */
+var fromHost = null;
 /** @type {Link | null} */
 var currentLink = null;
 /** @type {ReturnType<typeof runJob> | null} */
@@ -68,9 +70,10 @@ function fallAsleep(link) {
 function openSession() {
   var session = randomId();
   var facts = gatherFacts();
+  if (fromHost) for (var fact in fromHost.facts) facts[fact] = fromHost.facts[fact];
   var hello = {
     session: session,
-    profile: { name: deviceName, facts: facts, executes: ["script", "page", "relayed"] },
+    profile: { name: deviceName, tags: fromHost ? fromHost.tags : [], facts: facts, executes: ["script", "page", "relayed"] },
     confidential: /^https:|^http:\/\/(localhost|127(\.\d+){3}|\[::1\])[:/]/.test(RELAY),
     job: null
   };
@@ -115,7 +118,8 @@ function readParameter(name) {
 function startAgent() {
   var token = readParameter("enroll");
   var name = readParameter("name");
-  if (token && history.replaceState) history.replaceState(null, "", location.pathname);
+  fromHost = recallHostToken(readParameter("token"));
+  if ((token || fromHost) && history.replaceState) history.replaceState(null, "", location.pathname);
   buildScreen();
   preparePlatform();
   showIdentity(gatherFacts());
@@ -126,6 +130,10 @@ function startAgent() {
   clearPackStorage();
   keepScreenOn();
   document.addEventListener("hidden" in document ? "visibilitychange" : "webkitvisibilitychange", onVisibilityChange);
+  if (fromHost) {
+    deviceSecret = fromHost.secret;
+    return pair();
+  }
   loadSecret(function (secret, isKept) {
     deviceSecret = secret;
     storageWarning = isKept ? "" : "This browser stores nothing, so it must be paired again after each reload.";

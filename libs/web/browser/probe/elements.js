@@ -1,0 +1,168 @@
+// What an element is called, and whether a viewer can see it.
+/* exported noteOf, select, matches, idOf, labelOf, contentOf, isShown, isInSight, isObscured, isAttached, share,
+   related, depthOf, isOpaque, toList */
+
+var serials = 0;
+var NAMING_ATTRIBUTES = ["id", "data-testid", "data-id", "data-key"];
+var MADE_UP_NAME = /^(ember|ext-|yui|react|radix|mui-|ui-id-|headlessui|[:_\u00ab]r)|^\d{6,}$|\d{10}/;
+var LONGEST_LABEL = 100;
+
+/** @template T @param {ArrayLike<T>} items @returns {T[]} */
+function toList(items) {
+  return Array.prototype.slice.call(items);
+}
+
+/** @param {Element} element @returns {Note} */
+function noteOf(element) {
+  var holder = /** @type {any} */ (element);
+  if (!holder.relaylabNote) Object.defineProperty(holder, "relaylabNote", { value: { serial: ++serials, gains: {} } });
+  return holder.relaylabNote;
+}
+
+/** @param {string} selector @returns {Element[]} */
+function select(selector) {
+  return toList(document.querySelectorAll(selector));
+}
+
+/** @param {Element} element @param {string} selector */
+function matches(element, selector) {
+  return (element.matches || element.webkitMatchesSelector).call(element, selector);
+}
+
+/** @param {Element} element @returns {Element | null} */
+function parentOf(element) {
+  return element.parentElement || (element.parentNode && /** @type {any} */ (element.parentNode).host) || null;
+}
+
+/** @param {Element} element */
+function isAttached(element) {
+  return element.isConnected === undefined ? document.documentElement.contains(element) : element.isConnected;
+}
+
+/** @param {Element} a @param {Element} b */
+function related(a, b) {
+  return a.contains(b) || b.contains(a);
+}
+
+/** @param {Element} element */
+function depthOf(element) {
+  for (var depth = 0, outer = parentOf(element); outer; outer = parentOf(outer)) depth++;
+  return depth;
+}
+
+/** @param {Element} element @returns {string | null} */
+function uniqueName(element) {
+  for (var i = 0; i < NAMING_ATTRIBUTES.length; i++) {
+    var value = element.getAttribute(NAMING_ATTRIBUTES[i]);
+    if (!value || MADE_UP_NAME.test(value) || /[\n\\]/.test(value)) continue;
+    var isPlainId = i === 0 && /^[a-z_][\w-]*$/i.test(value);
+    var selector = isPlainId ? "#" + value : "[" + NAMING_ATTRIBUTES[i] + "=" + JSON.stringify(value) + "]";
+    var found = document.querySelectorAll(selector);
+    if (found.length === 1 && found[0] === element) return selector;
+  }
+  return null;
+}
+
+/** A selector of this element alone. Classes come and go with the focus, so it has none.
+ * @param {Element} element @returns {string} */
+function idOf(element) {
+  var parent = parentOf(element);
+  var name = uniqueName(element);
+  if (name || !parent || element === document.body) return name || element.localName;
+  for (var place = 1, other = element.previousElementSibling; other; other = other.previousElementSibling) {
+    if (other.localName === element.localName) place++;
+  }
+  return idOf(parent) + (element.parentElement ? " > " : " >>> ") + element.localName + ":nth-of-type(" + place + ")";
+}
+
+/** @param {Element} element */
+function labelOf(element) {
+  var picture = element.localName === "img" ? element : element.querySelector("img[alt]");
+  var text = element.getAttribute("aria-label") || /** @type {HTMLElement} */ (element).innerText || element.textContent;
+  var label = (text || "").trim() || element.getAttribute("placeholder") || (picture && picture.getAttribute("alt")) || "";
+  // Half of a surrogate pair is no text.
+  return label.replace(/\s+/g, " ").slice(0, LONGEST_LABEL).replace(/[\ud800-\udbff]$/, "").trim();
+}
+
+/** @param {Element} element */
+function contentOf(element) {
+  if (noteOf(element).isRestless) return "";
+  var picture = element.localName === "img" ? element : element.querySelector("img");
+  var text = labelOf(element).replace(/\d{1,2}:\d\d(:\d\d)?(\.\d+)?( ?[ap]m)?|\d{10,}/gi, "\u2026");
+  var source = (picture && picture.getAttribute("src")) || /** @type {HTMLElement} */ (element).style.backgroundImage;
+  return text || element.getAttribute("data-index") || (source || "").slice(-LONGEST_LABEL);
+}
+
+/** Whether it is drawn, on the screen or off it.
+ * @param {Element} element */
+function isShown(element) {
+  var box = element.getBoundingClientRect();
+  if (getComputedStyle(element).visibility !== "visible" || !element.getClientRects().length) return false;
+  for (var outer = /** @type {Element | null} */ (element); outer; outer = parentOf(outer)) {
+    if (Number(getComputedStyle(outer).opacity) < 0.02) return false;
+  }
+  // A box without a size may hold positioned ones.
+  return (box.width > 1 && box.height > 1) || (getComputedStyle(element).overflow === "visible" && toList(element.children).some(isShown));
+}
+
+/** The part that the screen and the boxes around it leave.
+ * @param {Element} element */
+function exposedBox(element) {
+  var own = element.getBoundingClientRect();
+  var box = { left: Math.max(own.left, 0), top: Math.max(own.top, 0), right: Math.min(own.right, innerWidth), bottom: Math.min(own.bottom, innerHeight) };
+  var position = getComputedStyle(element).position;
+  for (var outer = parentOf(element); outer && outer !== document.body && position !== "fixed"; outer = parentOf(outer)) {
+    var style = getComputedStyle(outer);
+    if (position === "absolute" && style.position === "static") continue;
+    position = style.position;
+    if (style.overflow === "visible" || outer === document.documentElement) continue;
+    var edge = outer.getBoundingClientRect();
+    box = { left: Math.max(box.left, edge.left), top: Math.max(box.top, edge.top), right: Math.min(box.right, edge.right), bottom: Math.min(box.bottom, edge.bottom) };
+  }
+  return box;
+}
+
+/** How much of the screen it takes, from 0 to 1.
+ * @param {Element} element */
+function share(element) {
+  var box = exposedBox(element);
+  return (Math.max(box.right - box.left, 0) * Math.max(box.bottom - box.top, 0)) / (innerWidth * innerHeight);
+}
+
+/** @param {Element} element */
+function isOpaque(element) {
+  var style = getComputedStyle(element);
+  var alpha = /^rgba\(.*, ([\d.]+)\)$/.exec(style.backgroundColor);
+  return element.localName === "video" || (style.backgroundColor !== "transparent" && (!alpha || Number(alpha[1]) > 0.95));
+}
+
+/** @param {Element} element @param {(over: Element) => boolean} hides */
+function isCoveredBy(element, hides) {
+  var box = exposedBox(element);
+  return [[0.5, 0.5], [0.1, 0.1], [0.9, 0.9]].every(function (point) {
+    var over = document.elementFromPoint(box.left + (box.right - box.left) * point[0], box.top + (box.bottom - box.top) * point[1]);
+    if (!over || element.contains(over) || over.shadowRoot) return false;
+    // What takes no clicks is not found even when it is on top.
+    if (getComputedStyle(element).pointerEvents === "none") return false;
+    for (; over && !over.contains(element); over = over.parentElement) {
+      if (hides(over) && isShown(over)) return true;
+    }
+    return false;
+  });
+}
+
+/** @param {Element} element */
+function isInSight(element) {
+  if (!isAttached(element) || !isShown(element)) return false;
+  var box = element.getBoundingClientRect();
+  if (box.width <= 1 || box.height <= 1) return toList(element.children).some(isInSight);
+  return share(element) > 0 && !isCoveredBy(element, isOpaque);
+}
+
+/** Also behind a veil, as around a dialog.
+ * @param {Element} element */
+function isObscured(element) {
+  return !isInSight(element) || isCoveredBy(element, function (over) {
+    return share(over) > 0.8 && getComputedStyle(over).backgroundColor !== "rgba(0, 0, 0, 0)";
+  });
+}

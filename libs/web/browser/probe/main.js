@@ -1,0 +1,196 @@
+// The probe: runs first in the app's page, and answers a driver's requests about it.
+/* exported startProbe, setup */
+/* global aftermath, announced, arrowClues, awaitsPicture, beginAftermath, currentScreen, declaredViews, findFocus, hasClosed,
+   hasSettled, idOf, isBusy, isInSight, isObscured, isPlaying, lastFocus, listenFor, listensToAnimations, markers, matches, mayBeBlack,
+   noteChanges, noteOf, now, openWork, presentSymptoms, rememberKind, select, setBattery, takeMisreading, takeSymptoms, takeWayOut,
+   tamePlatform, toList, trackWork, viewOf, watchChanges, watchFocus, watchHealth */
+
+var LONGEST_ANIMATION_MS = 1000;
+/** Smooth scrolling starts some frames late, and tells nobody when it ends. */
+var SCROLL_QUIET_MS = 150;
+
+/** @type {Setup} */
+var setup = { events: [] };
+var documentId = String(Math.random());
+/** @type {string[]} */
+var guards = [];
+var refused = 0;
+var isHoldingBack = false;
+var scrolledAt = 0;
+
+/** A dialog may open between the driver's last look and its key. Only here can the two be put in order.
+ * @param {KeyboardEvent} event */
+function onKey(event) {
+  if (event.type === "keydown") {
+    isHoldingBack = refused > 0 || (guards.length > 0 && guards.indexOf(currentScreen()) >= 0);
+    if (isHoldingBack) refused++;
+    else beginAftermath(event.keyCode >= 37 && event.keyCode <= 40 ? event.keyCode - 37 : -1, lastFocus);
+  }
+  if (!isHoldingBack) return openWork();
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+function shortAnimations() {
+  return (document.getAnimations ? document.getAnimations() : []).filter(function (animation) {
+    var end = Number(animation.effect && animation.effect.getComputedTiming().endTime);
+    return animation.playState === "running" && end - Number(animation.currentTime) <= LONGEST_ANIMATION_MS;
+  });
+}
+
+/** @param {Query} query */
+function isStillMoving(query) {
+  var animations = query.with_clues || listensToAnimations || aftermath.arrow < 0 ? shortAnimations() : [];
+  // The explorer wants the state at the end of each, and has thousands to get through.
+  if (query.with_clues) {
+    animations.forEach(function (animation) {
+      animation.finish();
+    });
+    // An app hears of the end in the next frame.
+    if (animations.length && listensToAnimations) requestAnimationFrame(function () {});
+  }
+  if (animations.length) return true;
+  var focus = findFocus();
+  if (typeof focus === "string" || (focus && (!query.with_clues || isInSight(focus)))) return false;
+  return (focus !== null && now() - Math.max(scrolledAt, aftermath.startedAt) < SCROLL_QUIET_MS) || shortAnimations().length > 0 ||
+    toList(document.images).some(function (image) {
+      // Apps show a row once its pictures are there. One that hangs is waited for once.
+      if (now() - aftermath.startedAt > LONGEST_ANIMATION_MS) noteOf(image).isGivenUp = true;
+      return !image.complete && image.getAttribute("loading") !== "lazy" && !noteOf(image).isGivenUp;
+    });
+}
+
+/** @param {Query["probes"][0]} probe @param {Element | string | null} focus */
+function answerProbe(probe, focus) {
+  if (probe.text) return (document.body ? document.body.innerText : "").replace(/\s+/g, " ").indexOf(probe.text) >= 0;
+  if (probe.visible) return select(probe.visible).some(isInSight);
+  var selector = probe.focus || "";
+  if (typeof focus === "string") return selector === focus || selector === "*";
+  if (selector.indexOf(">>>") >= 0) return focus !== null && idOf(focus) === selector;
+  // A bad selector is an error whether or not anything has the focus.
+  return focus ? matches(focus, selector) : !(setup.sensing && setup.sensing.focus_hook) && matches(document.documentElement, selector) && false;
+}
+
+/** @param {Element | string | null} found */
+function gatherClues(found) {
+  var focus = typeof found === "string" ? null : found;
+  var arrow = arrowClues(focus);
+  var middle = found ? null : document.elementFromPoint(innerWidth / 2, innerHeight / 2);
+  if (focus) rememberKind(focus);
+  return {
+    is_busy: isBusy() && !isPlaying(),
+    is_suspect: (typeof found === "string" ? aftermath.arrow < 0 : mayBeBlack(focus)) || awaitsPicture() || presentSymptoms(focus).length > 0,
+    was_misread: takeMisreading(),
+    neighbour: arrow.neighbour,
+    went_astray: arrow.went_astray,
+    left_in_sight: Boolean(!found && aftermath.focusBefore && !isObscured(aftermath.focusBefore) && !isPlaying()),
+    backdrop: middle ? idOf(middle) : "",
+    way_out: takeWayOut()
+  };
+}
+
+/** `null` until the app has settled.
+ * @param {Query} query */
+function observe(query) {
+  var isPatient = query.wait === "patient" && !isPlaying();
+  if (query.wait !== "no" && !hasSettled(isPatient, isStillMoving.bind(null, query))) return null;
+  var focus = document.documentElement ? findFocus() : null;
+  var load = /** @type {any} */ (performance.getEntriesByType && performance.getEntriesByType("navigation")[0]) || {};
+  var answer = {
+    observation: {
+      screen: currentScreen(),
+      focus: focus && viewOf(focus),
+      events: Object.keys(announced),
+      answers: query.probes.map(function (probe) {
+        return answerProbe(probe, focus);
+      }),
+      refused: refused,
+      has_changed: aftermath.hasChanged,
+      is_gone: hasClosed || load.responseStatus >= 400 || !/^(https?|file|app):/.test(location.protocol),
+      clues: query.with_clues ? gatherClues(focus) : {}
+    },
+    document: documentId,
+    address: location.href.replace(/#.*/, ""),
+    was_reloaded: Boolean(performance.navigation) && performance.navigation.type === 1,
+    is_on_link: Boolean(lastFocus && matches(lastFocus, "a[href]")),
+    symptoms: takeSymptoms(),
+    markers: markers
+  };
+  answer.observation.events.forEach(function (name) {
+    delete announced[name];
+  });
+  refused = 0;
+  return answer;
+}
+
+/** @type {Record<string, (request: ProbeRequest) => unknown>} */
+var OPERATIONS = {
+  observe: function (request) {
+    guards = request.query.guards;
+    return observe(request.query);
+  },
+  guard: function (request) {
+    guards = request.query.guards;
+    return true;
+  },
+  // For a change that no key brings.
+  begin: function () {
+    beginAftermath(-1, lastFocus);
+    openWork();
+    return true;
+  },
+  battery: function (request) {
+    return setBattery(Number(request.level));
+  },
+  examine: function () {
+    return { present: presentSymptoms(lastFocus), may_be_black: mayBeBlack(lastFocus), is_playing: isPlaying() };
+  },
+  declare: function () {
+    return declaredViews(lastFocus);
+  },
+  describe: function () {
+    var codes = /** @type {any} */ (window).KeyEvent || {};
+    /** @type {Record<string, number>} */
+    var named = {};
+    for (var name in codes) {
+      if (/^VK_/.test(name)) named[name] = codes[name];
+    }
+    return { user_agent: navigator.userAgent, key_codes: named };
+  }
+};
+
+/** @param {ProbeRequest} request @returns {{value: unknown} | {error: string} | null} `null` means: ask again. */
+function ask(request) {
+  try {
+    setup = request.setup;
+    setup.events.forEach(listenFor);
+    for (var token in setup.markers) {
+      if (!(token in markers)) markers[token] = /** @type {Record<string, number>} */ (setup.markers)[token];
+    }
+    noteChanges();
+    var value = OPERATIONS[request.operation](request);
+    return value === null ? null : { value: value };
+  } catch (error) {
+    return { error: String(error) };
+  }
+}
+
+/** @param {string[]} events Those that may come before the first request. */
+function startProbe(events) {
+  var page = /** @type {any} */ (window);
+  if (page.relaylabProbe || top !== self) return null;
+  Object.defineProperty(page, "relaylabProbe", { value: ask });
+  events.forEach(listenFor);
+  ["keydown", "keypress", "keyup"].forEach(function (name) {
+    addEventListener(name, /** @type {EventListener} */ (onKey), true);
+  });
+  addEventListener("scroll", function () {
+    scrolledAt = now();
+  }, true);
+  watchChanges();
+  watchFocus();
+  watchHealth();
+  tamePlatform();
+  trackWork();
+  return ask;
+}
