@@ -2,6 +2,7 @@
 //!
 //! A large run is cut into folded parts, which a browser neither lays out nor paints until they are opened.
 
+mod extras;
 mod mark;
 mod plots;
 
@@ -12,6 +13,7 @@ use askama::Template;
 use relaylab_protocol::TestResult;
 
 use crate::{Report, printable};
+pub use extras::Extras;
 use mark::Mark;
 use plots::{Plots, plots};
 
@@ -27,6 +29,7 @@ const MOST_SPACIOUS: usize = 8;
 #[template(path = "report.html")]
 struct Page<'a> {
     report: &'a Report,
+    extras: &'a Extras,
     counts: BTreeMap<Mark, usize>,
     devices: Vec<Column<'a>>,
     rows: Vec<Row<'a>>,
@@ -59,12 +62,20 @@ struct Section<'a> {
     cells: Vec<Cell<'a>>,
 }
 
-pub fn write_html(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_html(report: &Report, extras: &Extras, out: &mut dyn Write) -> io::Result<()> {
     let devices = columns(report);
     let rows = rows(report, &devices);
     let mut counts = BTreeMap::new();
     rows.iter().flat_map(|row| &row.cells).for_each(|cell| *counts.entry(cell.mark).or_default() += 1);
-    let page = Page { report, counts, plots: plots(&rows), sections: sections(report, &rows), devices, rows };
+    let page = Page {
+        report,
+        extras,
+        counts,
+        plots: plots(&rows, extras, report.run.id),
+        sections: sections(report, &rows),
+        devices,
+        rows,
+    };
     let mut out = io::BufWriter::with_capacity(64 << 10, out);
     page.write_into(&mut out)?;
     out.flush()

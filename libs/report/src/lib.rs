@@ -11,7 +11,7 @@ pub mod plot;
 mod text;
 
 pub use compare::{Change, ChangeKind, Comparison, compare};
-pub use html::write_html;
+pub use html::{Extras, write_html};
 pub use json::write_json;
 pub use junit::write_junit;
 pub use ledger::{Ledger, Notice, Report, ReportError};

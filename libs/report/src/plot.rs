@@ -15,6 +15,7 @@ use relaylab_protocol::{Better, Load, Measurement, Status, TestResult};
 
 pub use distribution::distributions;
 pub use node::Node;
+pub(crate) use trend::titled_trends;
 pub use trend::trends;
 
 use crate::benchmark::convert;
@@ -22,6 +23,7 @@ use node::node;
 
 /// How many results of one test are plotted side by side.
 pub const MOST_DEVICES: usize = 30;
+pub const TREND_RUNS: u32 = 50;
 const MOST_MEASUREMENTS: usize = 20;
 
 /// The part of a result that is plotted.

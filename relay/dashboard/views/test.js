@@ -7,6 +7,7 @@ import { deviceLink, path, runLink, testLink } from "../lib/links.js";
 import { live } from "../lib/live.js";
 import { artifactTable, outlineReader } from "../lib/outline.js";
 import { card, crumbs, dotted, heading, nothing, table } from "../lib/parts.js";
+import { pictures } from "../lib/pictures.js";
 import { distributionCard, trendCard } from "../lib/plots.js";
 import { MARKS, markOf, resultBadge } from "../lib/status.js";
 
@@ -48,7 +49,7 @@ export async function testView({ parts: [id], query: { name = "", device }, sign
     const isOurs = (/** @type {Artifact} */ artifact) =>
       artifact.device === chosen && `${name}/`.startsWith(`${artifact.unit}/`);
     readOutline().then(({ artifacts }) => artifacts.filter(isOurs)).then(
-      (ours) => fill(files, ours.length > 0 && card("Artifacts", artifactTable(ours))),
+      (ours) => fill(files, ours.length > 0 && card("Artifacts", artifactTable(ours), pictures(ours))),
       (error) => fill(files, card("Artifacts", error.message)));
   }, ({ run }) => Boolean(run.end));
   return body;

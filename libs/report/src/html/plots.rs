@@ -1,7 +1,9 @@
 //! Which tests the report plots.
 
-use super::Row;
-use crate::plot::{Measured, Node, distributions};
+use relaylab_protocol::RunId;
+
+use super::{Extras, Row};
+use crate::plot::{Measured, Node, distributions, titled_trends};
 
 /// No further test is plotted once the plots show this many measurements, each device's counted apart.
 const MOST_PLOTTED: usize = 1000;
@@ -13,7 +15,7 @@ pub(super) struct Plots<'a> {
 }
 
 /// `rows` have the worst tests first.
-pub(super) fn plots<'a>(rows: &[Row<'a>]) -> Plots<'a> {
+pub(super) fn plots<'a>(rows: &[Row<'a>], extras: &Extras, run: RunId) -> Plots<'a> {
     let (mut plots, mut plotted) = (Plots::default(), 0);
     for row in rows {
         let mut cells: Vec<_> = row.cells.iter().filter(|cell| !cell.result.measurements.is_empty()).collect();
@@ -26,8 +28,13 @@ pub(super) fn plots<'a>(rows: &[Row<'a>]) -> Plots<'a> {
         }
         cells.sort_by_key(|cell| cell.mark);
         let results: Vec<_> = cells.iter().map(|cell| Measured::from(cell.result)).collect();
-        let nodes = distributions(&results, results.len());
+        let mut nodes = distributions(&results, results.len());
         plotted += nodes.len() * results.len().min(crate::plot::MOST_DEVICES);
+        let histories = extras
+            .histories
+            .iter()
+            .filter(|history| history.first().is_some_and(|entry| entry.result.test == row.name));
+        nodes.extend(histories.flat_map(|history| titled_trends(history, run)));
         plots.tests.push((row.name, nodes));
     }
     plots

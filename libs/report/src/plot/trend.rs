@@ -16,6 +16,15 @@ pub fn trends(history: &[HistoryEntry], current: RunId) -> Vec<Node> {
     subjects.iter().take(MOST_MEASUREMENTS).map(|subject| plot(subject, history, current)).collect()
 }
 
+/// For a page with several devices' trends. One run is no trend.
+pub(crate) fn titled_trends(history: &[HistoryEntry], current: RunId) -> Vec<Node> {
+    let [newest, _, ..] = history else { return Vec::new() };
+    [super::remark(format!("From run to run on {}", newest.result.device))]
+        .into_iter()
+        .chain(trends(history, current))
+        .collect()
+}
+
 fn plot(subject: &Measurement, history: &[HistoryEntry], current: RunId) -> Node {
     let points: Vec<_> = history.iter().rev().map(|entry| (entry, find(&entry.result.measurements, subject))).collect();
     let extent = |(Measurement { value, interval, limit, .. }, factor): (&Measurement, f64)| {

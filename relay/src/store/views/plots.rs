@@ -1,7 +1,7 @@
 //! The plots of one test's measurements.
 
 use relaylab_protocol::{HistoryQuery, Load, Measurement, RunId, Status};
-use relaylab_report::plot::{MOST_DEVICES, Measured, Node, distributions, trends};
+use relaylab_report::plot::{MOST_DEVICES, Measured, Node, TREND_RUNS, distributions, trends};
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 use utoipa::{IntoParams, ToSchema};
@@ -9,8 +9,6 @@ use utoipa::{IntoParams, ToSchema};
 use super::{TROUBLE, off_the_runtime, without_nul};
 use crate::store::sql::{args, from_json, parse};
 use crate::store::{Result, Store};
-
-const TREND_RUNS: u32 = 50;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
