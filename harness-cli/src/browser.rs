@@ -30,7 +30,7 @@ pub async fn invite(client: &Client, name: &str, tags: Vec<String>, temporary: b
 impl LocalBrowser {
     pub async fn start(client: &Client, name: String) -> Result<Self, Failure> {
         let url = invite(client, &name, Vec::new(), true).await?;
-        let arguments = vec!["--autoplay-policy=no-user-gesture-required".into()];
+        let arguments = vec!["--autoplay-policy=no-user-gesture-required".into(), "--window-size=1920,1080".into()];
         let launch = move || {
             let browser = Browser::launch(&Options { arguments, ..Options::default() })?;
             browser.open(&url).map(|_| browser)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::env;
 
 use relaylab_client::Client;
-use relaylab_protocol::Manifest;
+use relaylab_protocol::{DriverKind, Manifest};
 
 use crate::browser::LocalBrowser;
 use crate::commands::login::SavedLogin;
@@ -25,11 +25,13 @@ pub struct Lab {
     relay: Option<Client>,
     embedded: Option<EmbeddedLab>,
     browser: Option<LocalBrowser>,
+    /// What an embedded lab has for a TV, for the in-page driver.
+    tv: Option<LocalBrowser>,
 }
 
 impl Lab {
     pub fn new(force_local: bool) -> Self {
-        Self { force_local, relay: None, embedded: None, browser: None }
+        Self { force_local, relay: None, embedded: None, browser: None, tv: None }
     }
 
     pub async fn connect(&mut self, needs: Needs) -> Result<Client, Failure> {
@@ -61,7 +63,15 @@ impl Lab {
         let client = self.connect(if with_browser { Needs::Relay } else { Needs::Agent }).await?;
         if let Some(embedded) = &mut self.embedded {
             let roles: BTreeSet<_> = manifest.units.iter().flat_map(|unit| unit.roles.keys()).collect();
-            embedded.start_partners(roles.len()).await?;
+            let uses = |driver| manifest.units.iter().any(|unit| unit.uses(driver));
+            if uses(DriverKind::Chromium) {
+                relaylab_browser::find().map_err(Failure::lab)?;
+            }
+            embedded.start_partners(roles.len() - usize::from(uses(DriverKind::InPage))).await?;
+            if uses(DriverKind::InPage) {
+                let tv = self.tv.insert(LocalBrowser::start(&client, format!("{}.tv", embedded.device)).await?);
+                embedded.partners.push(tv.name.clone());
+            }
         }
         if with_browser {
             let random = || format!("{:.8}", uuid::Uuid::new_v4().to_string());
@@ -98,7 +108,7 @@ impl Lab {
     }
 
     pub async fn close(self) {
-        if let Some(browser) = self.browser {
+        for browser in self.browser.into_iter().chain(self.tv) {
             browser.stop().await;
         }
         if let Some(embedded) = self.embedded {

@@ -1,5 +1,6 @@
 //! The `harness` command.
 
+mod app;
 mod asking;
 mod browser;
 mod commands;
@@ -44,12 +45,20 @@ struct Options {
 enum Command {
     /// Make a new pack with an example of each kind of test
     Init(init::Init),
-    /// Check a pack without running it
+    /// Check a pack, a scenario or a relations file without running it
     Check(pack::Check),
-    /// Run a pack
+    /// Run a pack, or a scenario
     Run(run::RunPack),
     /// Run one program on a device, with no pack
     Exec(exec::Exec),
+    /// Walk a TV app with the remote's keys: model it, find faults, and write or repair tests
+    Explore(explore::Explore),
+    /// Show what changed between two of the explorer's models
+    CompareModels(explore::CompareModels),
+    /// Turn keys pressed in the terminal into a scenario
+    Record(record::Record),
+    /// Print the XML schema of scenarios, for an editor
+    Schema,
     /// Run again what did not pass, and merge the results
     Rerun(run::Rerun),
     /// Follow a run to its end
@@ -75,12 +84,14 @@ enum Command {
     Prompts(prompts::Prompts),
     /// Answer an interactive test's question
     Answer(prompts::Answer),
+    /// List what aspects have seen go wrong in the field
+    Violations(violations::List),
     /// Install packs in the lab, and list them
     #[command(subcommand)]
     Pack(catalog::PackCommand),
     /// Print the dashboard's address; with no relay, serve the embedded lab's
     Dashboard,
-    /// Print a QR code that lets one phone or other browser join
+    /// Print a QR code that lets one phone join, or a line that joins a Linux device
     Join(join::Join),
     /// List and manage devices
     Devices(devices::Devices),
@@ -117,6 +128,10 @@ async fn dispatch(command: Command, lab: &mut Lab) -> Result<u8, Failure> {
         Command::Watch(command) => return command.run(lab).await,
         Command::Compare(command) => return command.run(&lab.connect(Needs::Relay).await?).await,
         Command::Import(command) => return command.run(lab).await,
+        Command::Explore(command) => return command.run().await,
+        Command::CompareModels(command) => return command.run(),
+        Command::Record(command) => command.run().await?,
+        Command::Schema => terminal::print(relaylab_scenario::SCHEMA),
         Command::Init(command) => command.run()?,
         Command::Check(command) => command.run()?,
         Command::Bundle(command) => command.run()?,
@@ -133,6 +148,7 @@ async fn dispatch(command: Command, lab: &mut Lab) -> Result<u8, Failure> {
         Command::Prompts(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::Answer(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::Join(command) => command.run(&lab.connect(Needs::RealRelay).await?).await?,
+        Command::Violations(command) => command.run(&lab.connect(Needs::Relay).await?).await?,
         Command::Pack(command) => command.run(lab).await?,
         Command::Dashboard => join::dashboard(lab).await?,
         Command::Login(command) => command.run().await?,

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use relaylab_client::Client;
 use relaylab_protocol::{Artifact, Hasher};
-use relaylab_report::Report;
+use relaylab_report::{Extras, Report};
 
 use crate::failure::Failure;
 use crate::{overwriting, terminal};
 
-type Format = fn(&Report, &mut dyn Write) -> io::Result<()>;
+type Format = fn(&Report, &Extras, &mut dyn Write) -> io::Result<()>;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reports (`-` is standard output)")]
@@ -36,18 +36,18 @@ pub struct Reports {
     artifacts: Option<PathBuf>,
 }
 
-fn is_stdout(path: &Path) -> bool {
+pub fn is_stdout(path: &Path) -> bool {
     path == Path::new("-") || path == Path::new("/dev/stdout")
 }
 
 impl Reports {
     fn files(&self) -> impl Iterator<Item = (&Path, Format)> {
         let formats: [(_, Format); _] = [
-            (&self.json, relaylab_report::write_json),
-            (&self.junit, relaylab_report::write_junit),
-            (&self.markdown, relaylab_report::write_markdown),
+            (&self.json, |report, _, out| relaylab_report::write_json(report, out)),
+            (&self.junit, |report, _, out| relaylab_report::write_junit(report, out)),
+            (&self.markdown, |report, _, out| relaylab_report::write_markdown(report, out)),
             (&self.html, relaylab_report::write_html),
-            (&self.csv, relaylab_report::benchmark::write_csv),
+            (&self.csv, |report, _, out| relaylab_report::benchmark::write_csv(report, out)),
         ];
         formats.into_iter().filter_map(|(path, format)| Some((path.as_deref()?, format)))
     }
@@ -56,35 +56,18 @@ impl Reports {
         self.files().next().is_some() || self.artifacts.is_some()
     }
 
-    /// Finds a bad path before the run and not after it, and leaves no earlier run's report to be taken for this one's.
     pub fn prepare(&self, inputs: &[&Path]) -> Result<(), Failure> {
-        overwriting::refuse_clashes(self.files().map(|(path, _)| path).filter(|path| !is_stdout(path)), inputs)?;
-        for (path, _) in self.files() {
-            let prepare = || {
-                path.parent().map(fs::create_dir_all).transpose()?;
-                match path.symlink_metadata() {
-                    // A pipe's reader would take its closing for the end of the report.
-                    Ok(existing) if !existing.is_file() && !existing.is_dir() && !path.is_file() => Ok(()),
-                    Ok(existing) if existing.is_symlink() => File::create(path).map(drop),
-                    _ => File::create(path).and_then(|_| fs::remove_file(path).or(Ok(()))),
-                }
-            };
-            if !is_stdout(path) {
-                prepare().map_err(Failure::file("write", path))?;
-            } else if terminal::leave_stdout_to_others() {
-                return Err(Failure::usage("only one report can go to standard output"));
-            }
-        }
-        Ok(())
+        prepare_files(&Vec::from_iter(self.files().map(|(path, _)| path)), inputs)
     }
 
     pub async fn write(&self, client: &Client, report: &Report) -> Result<(), Failure> {
+        let extras = if self.html.is_some() { gather_extras(client, report).await? } else { Extras::default() };
         for (path, format) in self.files() {
             let write = || {
                 let out: Box<dyn Write> =
                     if is_stdout(path) { Box::new(io::stdout()) } else { Box::new(File::create(path)?) };
                 let mut out = BufWriter::new(out);
-                format(report, &mut out).and_then(|()| out.flush())
+                format(report, &extras, &mut out).and_then(|()| out.flush())
             };
             write().map_err(|error| Failure::Lab(format!("cannot write {}: {error}", path.display())))?;
         }
@@ -95,6 +78,44 @@ impl Reports {
         }
         Ok(())
     }
+}
+
+/// Finds a bad path before the run and not after it, and leaves no earlier run's report to be taken for this one's.
+pub fn prepare_files(paths: &[&Path], inputs: &[&Path]) -> Result<(), Failure> {
+    overwriting::refuse_clashes(paths.iter().copied().filter(|path| !is_stdout(path)), inputs)?;
+    for path in paths {
+        let prepare = || {
+            path.parent().map(fs::create_dir_all).transpose()?;
+            match path.symlink_metadata() {
+                // A pipe's reader would take its closing for the end of the report.
+                Ok(existing) if !existing.is_file() && !existing.is_dir() && !path.is_file() => Ok(()),
+                Ok(existing) if existing.is_symlink() => File::create(path).map(drop),
+                _ => File::create(path).and_then(|_| fs::remove_file(path).or(Ok(()))),
+            }
+        };
+        if !is_stdout(path) {
+            prepare().map_err(Failure::file("write", path))?;
+        } else if terminal::leave_stdout_to_others() {
+            return Err(Failure::usage("only one report can go to standard output"));
+        }
+    }
+    Ok(())
+}
+
+/// What the HTML report shows beyond the run's feed.
+async fn gather_extras(client: &Client, report: &Report) -> Result<Extras, Failure> {
+    let mut extras = Extras::default();
+    for query in Extras::histories_wanted(report) {
+        extras.histories.push(client.history(&query).await?);
+    }
+    for artifact in Extras::pictures_wanted(report) {
+        let (mut download, mut bytes) = (client.download_artifact(artifact.sha256).await?, Vec::new());
+        while let Some(chunk) = download.chunk().await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        extras.add_picture(artifact, &bytes);
+    }
+    Ok(extras)
 }
 
 /// `DEVICE/UNIT/NAME`. A device chose the name, so no part of it may lead out of the folder.

@@ -65,6 +65,11 @@ impl Listener {
         bind().map_err(|source| StartError::Listen { address, option, source })
     }
 
+    /// On the first of `ports` that is free.
+    pub fn bind_any(ip: std::net::IpAddr, ports: std::ops::RangeInclusive<u16>) -> Option<Self> {
+        ports.into_iter().find_map(|port| Self::bind((ip, port).into(), "--server-ports", None).ok())
+    }
+
     pub fn endpoint(&self) -> Endpoint {
         Endpoint { scheme: if self.tls.is_some() { "https" } else { "http" }, address: self.address }
     }

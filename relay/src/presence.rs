@@ -19,6 +19,8 @@ pub(crate) fn now_ms() -> i64 {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Visitor {
     Device(i64),
+    /// The host that looks after this device's page.
+    Keeper(i64),
     Watcher(RunId),
 }
 
@@ -82,8 +84,8 @@ impl Presence {
         recent.collect()
     }
 
-    pub fn last_watched(&self, run: RunId, now: i64) -> Option<i64> {
-        self.0.lock().get(&Visitor::Watcher(run)).map(|visits| if visits.open > 0 { now } else { visits.last_ended })
+    pub fn last_seen(&self, visitor: Visitor, now: i64) -> Option<i64> {
+        self.0.lock().get(&visitor).map(|visits| if visits.open > 0 { now } else { visits.last_ended })
     }
 
     pub fn forget_watchers_before(&self, time: i64) {

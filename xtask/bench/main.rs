@@ -6,6 +6,7 @@ mod commands;
 mod embedded;
 mod memory;
 mod network;
+mod relations;
 mod repeats;
 mod scripts;
 mod sharding;
@@ -33,6 +34,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("bundle", bundle::measure),
     ("network", network::measure),
     ("repeats", repeats::measure),
+    ("relations", relations::measure),
     ("updates", updates::measure),
     ("memory", memory::measure),
 ];

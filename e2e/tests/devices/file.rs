@@ -40,7 +40,7 @@ fn a_firmware_test_needs_a_format_that_marks_its_end_and_a_microcontroller() {
         ("", "`firmware` needs format"),
         ("format = 'junit'", "`firmware` needs format"),
         ("format = 'unity'\nresults = 'x'", "`results` applies only to a test with `command`"),
-        ("format = 'unity'\ncommand = ['true']", "can run nothing else"),
+        ("format = 'unity'\ncommand = ['true']", "needs exactly one of"),
     ] {
         lab.harness(&["check", &pack(keys)]).exits(2).says(expected);
     }

@@ -25,13 +25,17 @@ pub fn bundle_with(path: &Path, properties: &[(String, String)]) -> Result<Bundl
         .map_err(Failure::usage)
 }
 
+pub fn is_scenario(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"))
+}
+
 fn is_bundle_file(path: &Path) -> bool {
     path.is_file() && path.extension().is_none_or(|extension| extension != "toml")
 }
 
 #[derive(clap::Args)]
 pub struct Check {
-    /// A pack's folder
+    /// A pack's folder, a scenario's .xml file, or a .gotten file
     #[arg(default_value = ".")]
     path: PathBuf,
     /// Print the pack's manifest as JSON: its units, with globs expanded and defaults filled in
@@ -39,10 +43,38 @@ pub struct Check {
     manifest: bool,
 }
 
+/// Prints a relations file's warnings, and answers with a line on each of its relations.
+fn review_relations(file: &Path, pack: Option<&Path>) -> Result<Vec<String>, Failure> {
+    let (relations, warnings) = relaylab_pack::review_relations(file, pack)?;
+    warnings.iter().for_each(|warning| terminal::note(&format!("warning: {warning}")));
+    Ok(relations)
+}
+
 impl Check {
     pub fn run(self) -> Result<(), Failure> {
+        if is_scenario(&self.path) {
+            // Which properties there are is known only in a pack or a run.
+            let scenario = relaylab_pack::read_scenario(&self.path, &|_| Some(None)).map_err(Failure::usage)?;
+            let steps = counted(scenario.files.iter().map(|file| file.steps.len()).sum::<usize>(), "step");
+            terminal::say(&format!("{GOOD}ok{GOOD:#}  {steps} in {}", counted(scenario.files.len(), "file")));
+            return Ok(());
+        }
+        if self.path.extension().is_some_and(|extension| extension == "gotten") {
+            let relations = review_relations(&self.path, None)?;
+            relations.iter().for_each(|line| terminal::say(&one_line(line)));
+            terminal::say("No precondition needs to say that all else is equal: derived follow-ups keep it so.");
+            terminal::say(&format!("{GOOD}ok{GOOD:#}  {}", counted(relations.len(), "relation")));
+            return Ok(());
+        }
         let manifest =
             if is_bundle_file(&self.path) { bundle_of(&self.path)?.manifest } else { Pack::load(&self.path)?.manifest };
+        let files = manifest.units.iter().filter(|_| self.path.is_dir()).filter_map(|unit| match &unit.action {
+            relaylab_protocol::Action::Relations(relations) => Some(&relations.file),
+            _ => None,
+        });
+        for file in files.collect::<std::collections::BTreeSet<_>>() {
+            review_relations(&self.path.join(file), Some(&self.path))?;
+        }
         if self.manifest {
             terminal::print_json(&manifest);
         } else {

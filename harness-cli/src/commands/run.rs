@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use relaylab_client::Client;
-use relaylab_pack::{Bundle, FilterArguments, nearest};
+use relaylab_pack::{Bundle, FilterArguments, Pack, nearest};
 use relaylab_protocol::{Action, Digest, Manifest, RunOptions, Selector, Spread, TestFilter};
 
 use super::catalog;
-use super::pack::bundle_with;
+use super::pack::{bundle_with, is_scenario};
 use super::start::{Starting, exit_code};
 use crate::browser::LocalBrowser;
 use crate::failure::Failure;
@@ -61,8 +61,14 @@ impl Placement {
 
 #[derive(clap::Args)]
 pub struct RunPack {
-    /// A pack's folder, an installed pack as NAME@VERSION, or a file that `harness bundle` made
+    /// A pack's folder, an installed pack as NAME@VERSION, a file that `harness bundle` made, or a scenario
     pack: PathBuf,
+    /// For a scenario by itself: a URL or an HTML file, in place of the app that it names
+    #[arg(long)]
+    app: Option<String>,
+    /// The devices that may fill a role, in place of the pack's selector
+    #[arg(long = "role", value_name = "ROLE=SELECTOR", value_parser = relaylab_pack::key_value)]
+    roles: Vec<(String, String)>,
     #[command(flatten)]
     placement: Placement,
     /// Run on the first matching device that is free, not on every one
@@ -79,6 +85,9 @@ pub struct RunPack {
 
 impl RunPack {
     pub async fn run(self, lab: &mut Lab) -> Result<u8, Failure> {
+        if self.app.is_some() && !is_scenario(&self.pack) {
+            return Err(Failure::usage("--app is for a scenario by itself; a pack can take its app from a property"));
+        }
         let is_manifest = self.pack.extension().is_some_and(|extension| extension == "toml");
         let folder = is_manifest.then(|| self.pack.with_file_name("."));
         self.starting.prepare_reports([folder.as_deref().unwrap_or(&self.pack)])?;
@@ -89,10 +98,20 @@ impl RunPack {
                 self.start(lab, &client.manifest(digest).await?, digest, None).await
             }
             None => {
-                let bundle = bundle_with(&self.pack, &self.starting.properties.properties)?;
+                let bundle = self.bundle()?;
                 self.start(lab, &bundle.manifest, bundle.digest, Some(&bundle)).await
             }
         }
+    }
+
+    fn bundle(&self) -> Result<Bundle, Failure> {
+        let properties = &self.starting.properties.properties;
+        if !is_scenario(&self.pack) {
+            return bundle_with(&self.pack, properties);
+        }
+        let properties = properties.iter().cloned().collect();
+        let pack = Pack::of_scenario(&self.pack, self.app.as_deref(), &properties, self.starting.secret_names());
+        pack.map_err(Failure::usage)?.bundle().map_err(Failure::usage)
     }
 
     /// `bundle` is given unless the relay is known to have it.
@@ -105,7 +124,10 @@ impl RunPack {
     ) -> Result<u8, Failure> {
         let spread = if self.any { Spread::Any } else { Spread::Every };
         let filter = self.filter.checked(&manifest.units).map_err(Failure::Usage)?;
-        let options = RunOptions { filter, ..self.placement.options(spread)? };
+        let roles =
+            self.roles.iter().map(|(role, selector)| Ok((role.clone(), selector.parse().map_err(Failure::usage)?)));
+        let options =
+            RunOptions { filter, roles: roles.collect::<Result<_, Failure>>()?, ..self.placement.options(spread)? };
         warn_of_unknown_tags(&options.filter, manifest);
         let request = self.starting.request(manifest, digest, options)?;
         // The embedded lab starts what the pack needs, and only a browser can execute a page.

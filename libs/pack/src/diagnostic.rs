@@ -67,7 +67,7 @@ impl fmt::Display for Diagnostics {
 }
 
 /// A text file, kept for pointing into.
-pub(crate) struct Source {
+pub struct Source {
     path: PathBuf,
     pub text: String,
 }

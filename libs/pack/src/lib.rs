@@ -6,6 +6,7 @@ mod diagnostic;
 mod files;
 mod inputs;
 mod known_failures;
+mod lone_scenario;
 mod resolve;
 mod schema;
 mod thresholds;
@@ -17,10 +18,14 @@ use relaylab_protocol::Manifest;
 
 pub use arguments::{FilterArguments, PropertyArguments, Settings, key_value};
 pub use bundle::{Bundle, BundleError};
-pub use diagnostic::{Diagnostic, Diagnostics, nearest};
+pub use diagnostic::{Diagnostic, Diagnostics, Source, nearest};
 pub use files::{PackFile, files_under, glob, is_executable};
 pub use known_failures::read_known_failures;
+pub use lone_scenario::read_scenario;
+#[cfg(feature = "relations")]
+pub use resolve::review_relations;
 pub use resolve::{check_listed_command, check_property_name, variable_name};
+pub use schema::{Argv, Timeout};
 pub use thresholds::{read_thresholds, write_thresholds};
 pub use unpack::{UnpackError, index, manifest_end, read_manifest, unpack};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use relaylab_protocol::{CertificateKind, Format, Millis, PackType, Selector, ServerKind};
+use relaylab_protocol::{CertificateKind, DriverKind, Format, Millis, PackType, Selector, ServerKind};
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
@@ -59,7 +59,30 @@ pub(crate) struct TestToml {
     pub requires: Option<Selector>,
     pub roles: Option<Spanned<BTreeMap<String, Selector>>>,
 
+    pub relations: Option<Spanned<String>>,
+    pub processor: Option<Spanned<String>>,
+    pub settings: Option<Spanned<BTreeMap<String, Spanned<toml::Value>>>>,
+
+    pub scenario: Option<Spanned<String>>,
+    pub app: Option<Spanned<String>>,
+    pub driver: Option<Spanned<DriverKind>>,
+    pub address: Option<Spanned<String>>,
+    pub proxy: Option<Spanned<bool>>,
+
+    pub explore: Option<Spanned<String>>,
+    pub keys: Option<Spanned<String>>,
+    pub start: Option<Spanned<String>>,
+    pub avoid: Option<Spanned<Vec<String>>>,
+    pub iterations: Option<Spanned<u32>>,
+    pub views: Option<Spanned<u32>>,
+    pub init_script: Option<Spanned<String>>,
+    pub focus: Option<Spanned<String>>,
+    pub focus_hook: Option<Spanned<String>>,
+    pub screen_hook: Option<Spanned<String>>,
+    pub remote: Option<Spanned<String>>,
+
     pub page: Option<Spanned<String>>,
+    pub firmware: Option<Spanned<String>>,
 
     pub script: Option<Spanned<String>>,
     pub helpers: Option<Spanned<Vec<Spanned<String>>>>,
@@ -99,7 +122,7 @@ pub(crate) struct PartnerToml {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Timeout(pub Millis);
+pub struct Timeout(pub Millis);
 
 impl<'de> Deserialize<'de> for Timeout {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -109,7 +132,7 @@ impl<'de> Deserialize<'de> for Timeout {
     }
 }
 
-pub(crate) struct Argv(pub Vec<String>);
+pub struct Argv(pub Vec<String>);
 
 impl<'de> Deserialize<'de> for Argv {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

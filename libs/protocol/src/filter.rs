@@ -43,7 +43,7 @@ impl TestFilter {
             if matches!(&unit.action, Action::Command(command) if command.format == Format::ExitCode) {
                 return None;
             }
-            if !unit.is_listed() && !matches!(unit.action, Action::Script(_)) {
+            if !unit.is_listed() && !matches!(unit.action, Action::Script(_) | Action::Relations(_)) {
                 return case_patterns.iter().any(|(text, _)| is_under(text, unit)).then_some(Scope::Whole);
             }
             // A wildcard that matched one unit's name may still match cases of another.

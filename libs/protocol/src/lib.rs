@@ -1,5 +1,6 @@
 //! The vocabulary that the relay, the agents and the harness share. No I/O happens here.
 
+mod app;
 mod bytes;
 mod catalog;
 mod device;
@@ -16,13 +17,16 @@ mod ota;
 mod pairing;
 mod problem;
 mod prompt;
+mod relations;
 mod results_file;
 mod run;
 mod selector;
 mod server;
 mod status;
 mod token;
+mod violation;
 
+pub use app::*;
 pub use bytes::{Bytes, CappedLog};
 pub use catalog::*;
 pub use device::*;
@@ -38,12 +42,14 @@ pub use ota::*;
 pub use pairing::*;
 pub use problem::{Problem, ProblemCode};
 pub use prompt::*;
+pub use relations::Relations;
 pub use results_file::ResultsLine;
 pub use run::*;
 pub use selector::{Selector, SelectorError};
 pub use server::*;
 pub use status::{Status, Summary, Verdict};
 pub use token::*;
+pub use violation::*;
 
 /// Declares a fieldless enum whose variants each have one spelling in JSON, SQL, flags and messages.
 #[macro_export]

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, OtaProtocol, OtaTest, Profile, Selector, ServerSpec, Threshold, is_default, words};
+use crate::{
+    AppTarget, DriverKind, Exploration, Millis, OtaProtocol, OtaTest, Profile, ScenarioUnit, Selector, ServerSpec,
+    Threshold, is_default, words,
+};
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -39,6 +42,11 @@ impl Format {
     /// Whether programs of this format can list their cases and run chosen ones.
     pub fn can_list(self) -> bool {
         matches!(self, Self::Gtest | Self::Libtest)
+    }
+
+    /// Whether its output says that the tests are over, for a serial port, which never ends.
+    pub fn marks_its_end(self) -> bool {
+        matches!(self, Self::Unity | Self::Ztest | Self::Tap | Self::Gtest)
     }
 }
 
@@ -161,7 +169,11 @@ pub struct Unit {
 pub enum Action {
     Script(Script),
     Command(Command),
+    Firmware(Firmware),
     Page(Page),
+    Scenario(ScenarioUnit),
+    Explore(Box<Exploration>),
+    Relations(crate::Relations),
     Ota(Box<OtaTest>),
 }
 
@@ -194,6 +206,14 @@ pub struct Command {
     pub reboot: Option<Reboot>,
 }
 
+/// An image for a microcontroller, which prints its results on a serial port.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Firmware {
+    pub image: String,
+    pub format: Format,
+}
+
 /// A page of QUnit, Mocha, Jasmine or testharness.js tests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -215,12 +235,29 @@ impl Unit {
 
     /// What an agent must list under [`Profile::executes`] to run this unit.
     pub fn kind(&self) -> &'static str {
-        match self.action {
+        match &self.action {
             Action::Script(_) => "script",
             Action::Command(_) => "command",
+            Action::Firmware(_) => "firmware",
             Action::Page(_) => "page",
+            Action::Scenario(scenario) => scenario.target.driver.as_str(),
+            Action::Explore(exploration) if exploration.target.driver == DriverKind::Android => Exploration::ON_ANDROID,
+            Action::Explore(exploration) => exploration.target.driver.as_str(),
+            Action::Relations(_) => "relations",
             Action::Ota(_) => "ota",
         }
+    }
+
+    pub fn target(&self) -> Option<&AppTarget> {
+        match &self.action {
+            Action::Scenario(scenario) => Some(&scenario.target),
+            Action::Explore(exploration) => Some(&exploration.target),
+            _ => None,
+        }
+    }
+
+    pub fn uses(&self, driver: DriverKind) -> bool {
+        self.target().is_some_and(|target| target.driver == driver)
     }
 
     pub fn is_listed(&self) -> bool {

@@ -42,7 +42,7 @@ pub struct Approval {
     pub tags: Vec<String>,
 }
 
-/// A token that enrols one browser, within ten minutes. The caller makes the secret and sends its hash.
+/// A token that enrols one device, within ten minutes. The caller makes the secret and sends its hash.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Invitation {

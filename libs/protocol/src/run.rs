@@ -55,6 +55,8 @@ words! {
 #[serde(default)]
 pub struct RunOptions {
     pub selector: Option<Selector>,
+    /// In place of the pack's selectors for these roles.
+    pub roles: BTreeMap<String, Selector>,
     /// Leave out devices that are offline or quarantined.
     pub online: bool,
     pub spread: Spread,

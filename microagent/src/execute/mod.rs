@@ -1,11 +1,17 @@
 //! Walks a job from wherever its spool says that it stands: set-up, each unit, tear-down.
 
+mod apps;
+mod aspects;
 mod command;
 mod files;
+mod firmware;
 mod listed;
 mod partner;
 mod reboot;
 mod recorder;
+#[cfg(feature = "relations")]
+mod relations;
+mod remote;
 mod repeats;
 mod script;
 mod servers;
@@ -28,6 +34,7 @@ use crate::control::Control;
 use crate::folders::Folders;
 use crate::platform::{self, Strays};
 use crate::spool::{Hook, Note, Spool};
+pub(crate) use apps::drivers;
 use recorder::Recorder;
 pub(crate) use wake::Wake;
 use workspace::Workspace;
@@ -54,8 +61,7 @@ pub(crate) fn spawn<L: Link>(
     link: L,
 ) -> io::Result<impl Future<Output = ()> + use<L>> {
     let (folder, boot_id_file) = (folders.job(spool.job.id), device.boot_id_file.clone());
-    let (runtime, remote) = (tokio::runtime::Handle::current(), link.remote());
-    let around = Surroundings { runtime, remote, address: device.address, control: control.clone() };
+    let around = Surroundings::new(device, link.remote(), control.clone());
     let (done, is_done) = tokio::sync::oneshot::channel::<()>();
     let work = move || {
         let executor =
@@ -136,8 +142,8 @@ impl Executor<'_> {
         }
         self.spool.finish((!is_set_up).then(|| "the pack's set-up failed".into()));
         // A halted job goes on at the next start, and needs its services then.
-        if workspace.has_spawned() && self.spool.position(|position| position.finished) {
-            platform::kill_strays(self.spool.mark(), Strays::All, None);
+        if self.spool.position(|position| position.finished) {
+            workspace.clean_up();
         }
     }
 
@@ -149,7 +155,9 @@ impl Executor<'_> {
         // The manifest comes with the bundle, which is verified by unpacking it.
         let target = if keep_files { self.folder.with_extension("again") } else { self.folder.clone() };
         let manifest = self.link.unpack(&target).map_err(|reason| (reason, false))?;
-        Ok(Workspace::new(self.folder.clone(), manifest, secrets, &self.spool, self.around.clone()))
+        let workspace = Workspace::new(self.folder.clone(), manifest, secrets, &self.spool, self.around.clone());
+        workspace.deliver(keep_files).map_err(|reason| (reason, true))?;
+        Ok(workspace)
     }
 
     fn give_up(&self, reason: String, device_fault: bool) {
@@ -199,7 +207,7 @@ impl Executor<'_> {
     /// `rebooted` is given when the unit was suspended, and says whether the device has booted since.
     fn run_unit(&self, workspace: &Workspace, task: &Task, rebooted: Option<bool>) {
         let recorder = Rc::new(Recorder::new(self.spool.clone(), workspace.mask.clone(), Some(task.clone())));
-        if workspace.is_benchmark() {
+        if workspace.is_benchmark() && !workspace.is_remote() {
             recorder.record_load();
         }
         let empty = match workspace.manifest.units.get(task.unit as usize) {
@@ -224,6 +232,17 @@ impl Executor<'_> {
                 return false;
             }
             Action::Script(script) => return script::run(run, script, &self.spool),
+            Action::Firmware(firmware) => return firmware::run(run, firmware, &self.spool),
+            Action::Command(command) if run.workspace.is_remote() => return remote::run(run, command, &self.spool),
+            #[cfg(feature = "relations")]
+            Action::Relations(relations) => return relations::run(run, relations),
+            #[cfg(not(feature = "relations"))]
+            Action::Relations(_) => {
+                run.recorder.result(Outcome::of_unit(Status::Error, "this agent was built without `relations`"));
+                return false;
+            }
+            Action::Scenario(scenario) => return apps::run_scenario(run, scenario),
+            Action::Explore(exploration) => return apps::explore(run, exploration),
             Action::Command(command) => command,
             Action::Page(_) | Action::Ota(_) => {
                 run.recorder.result(Outcome::of_unit(

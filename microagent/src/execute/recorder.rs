@@ -79,6 +79,11 @@ impl Recorder {
         self.output(line.as_bytes());
     }
 
+    #[cfg(feature = "web-apps")]
+    pub fn device_in(&self, role: &str) -> String {
+        self.spool.job.roles.get(role).cloned().unwrap_or_default()
+    }
+
     pub fn take_log(&self) -> Bytes {
         self.output.borrow_mut().log.take()
     }

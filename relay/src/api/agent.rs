@@ -1,7 +1,7 @@
 //! An agent's life outside jobs: joining, starting, and waiting for work.
 
 use axum::Json;
-use relaylab_protocol::{Enrolment, Hello, Job, Wait};
+use relaylab_protocol::{Enrolment, Hello, Job, ProblemCode, Wait};
 
 use super::auth::{Agent, Device, Enroller};
 use super::extract::{JsonBody, Query};
@@ -12,11 +12,14 @@ use crate::wakeups::Topic;
 /// Adds a device under a name that is not taken.
 #[utoipa::path(post, path = "/api/v1/enroll", request_body = Enrolment, responses((status = 200)))]
 pub(super) async fn enroll_device(
-    _: Enroller,
+    enroller: Enroller,
     app: State,
     JsonBody(enrolment): JsonBody<Enrolment>,
 ) -> Result<Json<()>> {
     let name = enrolment.name.clone();
+    if let Some(only) = enroller.only.filter(|only| *only != name) {
+        return Err(ProblemCode::Forbidden.because(format!("this token enrols only the device {only}")).into());
+    }
     app.store.write(Enroll(enrolment)).await?;
     tracing::info!(device = name, "enrolled");
     Ok(Json(()))

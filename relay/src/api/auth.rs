@@ -107,11 +107,33 @@ macro_rules! role_extractor {
 role_extractor!(Admin: Admin);
 role_extractor!(Tester: Tester, Admin);
 role_extractor!(Viewer: Viewer, Tester, Admin);
-role_extractor!(Enroller: Enroll, Admin);
+role_extractor!(
+    /// A host that has a device's token, and is not that device.
+    Keeper: Device
+);
 role_extractor!(
     /// An operator, or a device whose right to this thing the handler must check.
     Reader: Viewer, Tester, Admin, Device
 );
+
+/// Someone who may add a device.
+pub(super) struct Enroller {
+    /// An invitation is good for one name.
+    pub only: Option<String>,
+}
+
+impl FromRequestParts<Arc<App>> for Enroller {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
+        match authenticate(parts, app, &[Role::Enroll, Role::Admin]).await {
+            Ok(_) => Ok(Self { only: None }),
+            Err(refusal) => {
+                Ok(Self { only: Some(app.store.invited_name(bearer(&parts.headers)?).await?.ok_or(refusal)?) })
+            }
+        }
+    }
+}
 
 /// A device, before it has a session. The request counts as a sign of life while it lasts.
 pub(super) struct Device {

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::auth::{Agent, Participant};
 use super::extract::{JsonBody, LimitedBody, Path, Query};
-use super::{Result, State, wait_deadline};
+use super::{App, Result, State, wait_deadline};
 use crate::listener::Transport;
 use crate::store::{Executor, GrantTasks, Intake, NumberedEvents, SendMail, Sender};
 use crate::wakeups::Topic;
@@ -64,15 +64,20 @@ pub(super) async fn read_mail(
     Path(job): Path<Uuid>,
     Query(query): Query<MailQuery>,
 ) -> Result<Json<Mailbox>> {
+    agent.visit.is_waiting = true;
+    let mailbox = await_mail(&app, job, agent.device, agent.session, &query).await;
+    agent.visit.is_waiting = false;
+    mailbox.map(Json)
+}
+
+pub(super) async fn await_mail(app: &App, job: Uuid, device: i64, session: Uuid, query: &MailQuery) -> Result<Mailbox> {
     // A device that died without closing its connection must not seem alive for much of its lease.
     let deadline = wait_deadline(query.wait_ms.min(app.store.shared.policy.lease.0 / 4));
     let mut subscription = app.store.shared.wakeups.subscribe(Topic::Job(job));
     loop {
-        let mailbox = app.store.mail(job, agent.device, agent.session, query.after).await?;
-        agent.visit.is_waiting = true;
+        let mailbox = app.store.mail(job, device, session, query.after).await?;
         if mailbox.closed || !mailbox.mail.is_empty() || !app.woken_before(deadline, &mut subscription).await {
-            agent.visit.is_waiting = false;
-            return Ok(Json(mailbox));
+            return Ok(mailbox);
         }
     }
 }

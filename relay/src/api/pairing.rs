@@ -38,7 +38,7 @@ pub(super) async fn approve_pairing(
     Ok(Json(()))
 }
 
-/// Adds a token that enrols one browser.
+/// Adds a token that enrols one device.
 #[utoipa::path(post, path = "/api/v1/invitations", request_body = Invitation, responses((status = 200)))]
 pub(super) async fn invite_browser(
     Tester(by): Tester,

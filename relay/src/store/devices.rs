@@ -25,7 +25,7 @@ pub(super) struct DeviceRow {
     tag_edits: BTreeMap<String, bool>,
     pub trusted: bool,
     pub confidential: bool,
-    session: Option<String>,
+    pub session: Option<String>,
     previous_session: Option<String>,
     pub quarantine: Option<String>,
     warning: Option<String>,
@@ -320,20 +320,25 @@ impl Operation for RemoveDevice {
         {
             return refuse(Forbidden, "only an admin can remove a device");
         }
-        let reason = format!("{} was removed from the lab", device.name());
-        if let Some(job) = device.partner_job() {
-            LosePartner { job, device: device.id, reason: reason.clone() }.apply(tx).await?;
-        } else if let Some((job, _)) = device.job {
-            OpenJob::load(tx, job).await?.lose(tx, &reason).await?;
-        }
-        let query = "SELECT DISTINCT run_id FROM candidates WHERE device_id = $1";
-        for (run,) in tx.all::<(i64,)>(query, args![device.id]).await? {
-            queue::Dismiss { run: RunId(run), device: device.id, reason: reason.clone() }.apply(tx).await?;
-        }
+        withdraw(tx, &device, &format!("{} was removed from the lab", device.name())).await?;
         tx.execute("DELETE FROM devices WHERE id = $1", args![device.id]).await?;
         tx.wake(Topic::Device(device.id));
         Ok(())
     }
+}
+
+/// Takes a device out of its job, and out of every run that waits for it.
+pub(super) async fn withdraw(tx: &mut Tx, device: &DeviceRow, reason: &str) -> Result<()> {
+    if let Some(job) = device.partner_job() {
+        LosePartner { job, device: device.id, reason: reason.into() }.apply(tx).await?;
+    } else if let Some((job, _)) = device.job {
+        OpenJob::load(tx, job).await?.lose(tx, reason).await?;
+    }
+    let query = "SELECT DISTINCT run_id FROM candidates WHERE device_id = $1";
+    for (run,) in tx.all::<(i64,)>(query, args![device.id]).await? {
+        queue::Dismiss { run: RunId(run), device: device.id, reason: reason.into() }.apply(tx).await?;
+    }
+    Ok(())
 }
 
 /// Keeps a device for one token's runs. With no duration, releases it.

@@ -15,10 +15,12 @@ use super::Result;
 const SQLITE_MIGRATIONS: &[(&str, &str)] = &[
     ("lab", include_str!("../../migrations/sqlite/0001_lab.sql")),
     ("views", include_str!("../../migrations/sqlite/0002_views.sql")),
+    ("violations", include_str!("../../migrations/sqlite/0003_violations.sql")),
 ];
 const POSTGRES_MIGRATIONS: &[(&str, &str)] = &[
     ("lab", include_str!("../../migrations/postgres/0001_lab.sql")),
     ("views", include_str!("../../migrations/postgres/0002_views.sql")),
+    ("violations", include_str!("../../migrations/postgres/0003_violations.sql")),
 ];
 
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \

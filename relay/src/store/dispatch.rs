@@ -57,6 +57,22 @@ impl Store {
         Ok(sql.context_of(run).await?.bundle)
     }
 
+    /// A unit's app with the run's properties filled in, and the bundle, for the agent that holds the job.
+    pub async fn app_of_unit(&self, job: Uuid, device: i64, session: Uuid, unit: u32) -> Result<(String, Digest)> {
+        let mut sql = self.read().await?;
+        let (_, run) = sql.holder(job, device, session).await?;
+        let context = sql.context_of(run).await?;
+        let target = context.manifest.units.get(unit as usize).and_then(Unit::target);
+        let is_served = |target: &&AppTarget| matches!(target.driver, DriverKind::InPage | DriverKind::DevTools);
+        let Some(app) = target.filter(is_served).and_then(|target| target.app.as_ref()) else {
+            return refuse(ProblemCode::Invalid, format!("unit {unit} names no app for the relay to serve"));
+        };
+        let properties = context.manifest.properties.clone().into_iter().chain(context.options.properties.clone());
+        let app = relaylab_scenario::expand_with(app, &properties.collect());
+        app.map(|app| (app, context.bundle))
+            .or_else(|message| refuse(ProblemCode::Invalid, format!("{message}, not as a secret")))
+    }
+
     /// A run's secrets, still encrypted, for the agent that holds a job of it.
     pub async fn sealed_secrets(&self, job: Uuid, device: i64, session: Uuid) -> Result<Option<Vec<u8>>> {
         let mut sql = self.read().await?;

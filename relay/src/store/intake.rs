@@ -146,7 +146,8 @@ async fn apply_event(tx: &mut Tx, job: &mut OpenJob, event: &Event) -> Result<Re
         (Event::Suspended { within }, Some(current)) => {
             job.silent_until = tx.now + within.as_i64();
             job.deadline += within.as_i64();
-            if matches!(job.journal.context.unit(current.task.unit)?.action, Action::Command(_)) {
+            let action = &job.journal.context.unit(current.task.unit)?.action;
+            if matches!(action, Action::Command(Command { reboot: Some(_), .. })) {
                 job.journal.notice(Some(&job.subject.name), format!("rebooting, which may take up to {within}"));
             }
         }

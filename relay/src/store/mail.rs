@@ -43,6 +43,18 @@ impl Store {
         sql.mailbox(job, &role, after).await
     }
 
+    /// The browser that is a partner in `job` under this session. An app's page knows the session, and no more.
+    pub async fn browser_with_ticket(&self, job: Uuid, ticket: Uuid) -> Result<Option<i64>> {
+        let query = "SELECT d.id FROM allocations a JOIN devices d ON d.id = a.device_id \
+                     WHERE a.job_id = $1 AND d.session = $2 AND d.kind = 'browser' AND a.role <> 'device'";
+        Ok(self
+            .read()
+            .await?
+            .optional::<(i64,)>(query, args![job.to_string(), ticket.to_string()])
+            .await?
+            .map(|(id,)| id))
+    }
+
     /// What the executor of an OTA job is sent.
     pub async fn emulator_mail(&self, job: Uuid, after: u64) -> Result<Mailbox> {
         let closed = !self.is_open(job).await?;

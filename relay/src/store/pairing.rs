@@ -37,6 +37,13 @@ impl Store {
         self.read().await?.pairing_state(token, now_ms()).await
     }
 
+    /// The name that an admin's invitation is for. Once that is taken, only the same enrolment can be repeated.
+    pub async fn invited_name(&self, credential: Digest) -> Result<Option<String>> {
+        let query = "SELECT name FROM invitations WHERE hash = $1 AND expires > $2 AND temporary_for IS NULL";
+        let name = self.read().await?.optional::<(String,)>(query, args![credential.to_string(), now_ms()]).await?;
+        Ok(name.map(|(name,)| name))
+    }
+
     pub async fn pairings(&self) -> Result<Vec<Pairing>> {
         let query = "SELECT address, user_agent, expires FROM pairings WHERE expires > $1 ORDER BY expires DESC";
         let rows: Vec<(String, String, i64)> = self.read().await?.all(query, args![now_ms()]).await?;

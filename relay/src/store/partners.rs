@@ -17,12 +17,11 @@ use crate::wakeups::Topic;
 pub(super) type Casting = BTreeMap<String, Vec<i64>>;
 
 /// Decided when a run starts. Refuses a run for which one of `devices` could never get its partners.
-pub(super) fn cast<'a>(
-    units: impl Iterator<Item = &'a Unit>,
+pub(super) fn cast(
+    roles: &BTreeMap<&String, &Selector>,
     pool: &[&DeviceRow],
     devices: &[&DeviceRow],
 ) -> Result<Casting> {
-    let roles: BTreeMap<_, _> = units.flat_map(|unit| &unit.roles).collect();
     let fillers = |selector: &Selector| {
         let mut able: Vec<_> =
             pool.iter().filter(|device| device.profile.executes.contains(Profile::RELAYED)).collect();
@@ -36,7 +35,10 @@ pub(super) fn cast<'a>(
         if let Err(role) = fill(&casting, |partner| partner != device.id) {
             let (selector, name) = (&roles[&role], device.name());
             let problem = format!("no device is left for the role `{role}` ({selector}) beside {name}");
-            return refuse(ProblemCode::Invalid, format!("{problem}; start a `partner-agent` that matches"));
+            return refuse(
+                ProblemCode::Invalid,
+                format!("{problem}; start a `partner-agent`, or join a browser, that matches"),
+            );
         }
     }
     Ok(casting)

@@ -71,8 +71,12 @@ impl Operation for StartRun {
         let units = scopes.iter().map(|(index, _)| &manifest.units[*index as usize]);
         let profiles: Vec<_> = everyone.iter().map(|device| &device.profile).collect();
         let of_units = units.clone().flat_map(|unit| unit.requires.iter().chain(unit.roles.values()));
-        let checked =
-            options.selector.iter().chain(of_units).try_for_each(|selector| selector.check_numbers(&profiles));
+        let checked = options
+            .selector
+            .iter()
+            .chain(options.roles.values())
+            .chain(of_units)
+            .try_for_each(|selector| selector.check_numbers(&profiles));
         checked.or_else(|message| refuse(Invalid, message))?;
         let leftovers = match rerun_of {
             Some(parent) => Some(rerun::Leftovers::of(tx, *parent, &self.request, &manifest, &scopes).await?),
@@ -94,10 +98,16 @@ impl Operation for StartRun {
         }
 
         let pool = among(&self.request.partners_among);
-        if self.request.partners_among.is_some() {
-            check_embedded_roles(units.clone(), &pool)?;
+        let roles =
+            units.flat_map(|unit| &unit.roles).map(|(role, own)| (role, options.roles.get(role).unwrap_or(own)));
+        let roles: BTreeMap<_, _> = roles.collect();
+        if let Some(unknown) = options.roles.keys().find(|role| !roles.contains_key(role)) {
+            return refuse(Invalid, format!("no test of this run has the role `{unknown}`"));
         }
-        let casting = partners::cast(units, &pool, &devices)?;
+        if self.request.partners_among.is_some() {
+            check_embedded_roles(&roles, &pool)?;
+        }
+        let casting = partners::cast(&roles, &pool, &devices)?;
         let whole: Agenda = scopes.into_iter().map(|(unit, scope)| Task::first_attempt(unit, scope)).collect();
         let agenda_for =
             |device: Option<&str>| leftovers.as_ref().map_or_else(|| whole.clone(), |left| left.agenda(device));
@@ -138,9 +148,9 @@ impl Operation for StartRun {
 }
 
 /// Nobody can add a `partner-agent` to an embedded lab, so the usual remedy would mislead.
-fn check_embedded_roles<'a>(units: impl Iterator<Item = &'a Unit>, pool: &[&DeviceRow]) -> Result<()> {
-    let is_unfilled = |(_, selector): &(_, &Selector)| !pool.iter().any(|device| selector.matches(&device.profile));
-    let Some((role, selector)) = units.flat_map(|unit| &unit.roles).find(is_unfilled) else { return Ok(()) };
+fn check_embedded_roles(roles: &BTreeMap<&String, &Selector>, pool: &[&DeviceRow]) -> Result<()> {
+    let is_unfilled = |(_, selector): &(_, &&Selector)| !pool.iter().any(|device| selector.matches(&device.profile));
+    let Some((role, selector)) = roles.iter().find(is_unfilled) else { return Ok(()) };
     let problem = format!("the embedded lab cannot fill the role `{role}` ({selector})");
     let remedy = "use a relay with a `partner-agent` that matches";
     refuse(Invalid, format!("{problem}: its partners have only the tag `partner` and this machine's facts; {remedy}"))
@@ -192,7 +202,10 @@ fn select_devices<'a>(
         _ if known.is_empty() => return refuse(Invalid, "the lab has no devices yet; start a `microagent` on one"),
         _ if !absent.is_empty() => "no matching device is online".into(),
         Some(selector) => format!("no device matches `{selector}`"),
-        None => "no device can execute this pack".into(),
+        None => format!(
+            "no device can execute this pack, whose units are of the kinds {}",
+            Vec::from_iter(kinds.iter().copied()).join(", ")
+        ),
     };
     let describe = |device: &DeviceRow| {
         let notes = std::iter::once(device.state().0.as_str()).chain(device.profile.tags.iter().map(String::as_str));

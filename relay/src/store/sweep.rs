@@ -13,7 +13,7 @@ use super::queue::Dismiss;
 use super::sql::{Columns, args, from_json, parse};
 use super::writer::Tx;
 use super::{CancelRun, Operation, Result, Store};
-use crate::presence::{STORE_EVERY_MS, now_ms};
+use crate::presence::{STORE_EVERY_MS, Visitor, now_ms};
 use crate::wakeups::Topic;
 
 /// How long a run that asked for it outlives its last watcher, at most.
@@ -147,7 +147,9 @@ impl Sweeper {
         for (id, run, created, wait_ms) in waits {
             let (Some(device), run) = (devices.get(&id), RunId(run)) else { continue };
             let (name, since) = (device.name(), created.max(self.serving_since));
-            let is_gone = now - since.max(device.sighting.at.unwrap_or(0)) > grace.as_i64().min(wait_ms);
+            // A host that is bringing the device's page up says so if it fails.
+            let heard = device.sighting.at.max(self.store.shared.presence.last_seen(Visitor::Keeper(id), now));
+            let is_gone = now - since.max(heard.unwrap_or(0)) > grace.as_i64().min(wait_ms);
             let reason = match (device.state(), device.job) {
                 (_, Some((_, busy_with))) if busy_with == run => continue,
                 ((DeviceState::Quarantined, Some(reason)), _) => format!("{name} is {reason}"),
@@ -191,7 +193,8 @@ impl Sweeper {
         let presence = &self.store.shared.presence;
         let grace = WATCHER_GRACE_MS.min(self.store.shared.policy.lease.as_i64());
         for (run, created) in runs {
-            let watched = presence.last_watched(RunId(run), now).unwrap_or(created).max(self.serving_since);
+            let watched =
+                presence.last_seen(Visitor::Watcher(RunId(run)), now).unwrap_or(created).max(self.serving_since);
             if now - watched > grace {
                 let reason = "cancelled, because the command that started it is gone".into();
                 self.store.write(CancelRun { run: RunId(run), reason, abandon: false }).await?;

@@ -1,8 +1,11 @@
 //! Checks `pack.toml` against the pack's files, and makes the manifest.
 
+mod apps;
 mod benchmark;
+mod firmware;
 mod network;
 mod ota;
+mod relations;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
@@ -18,6 +21,8 @@ use crate::diagnostic::{Source, nearest};
 use crate::schema::{Argv, HookToml, PackToml, TestToml};
 use crate::{Diagnostic, Diagnostics, Pack, PackFile, files};
 pub use network::variable_name;
+#[cfg(feature = "relations")]
+pub use relations::review_relations;
 
 const DEFAULT_MEMORY_MB: u32 = 64;
 /// Programs whose first argument, unless it is an option, is a file that the pack must have.
@@ -90,7 +95,8 @@ struct Resolver<'a> {
     diagnostics: Vec<Diagnostic>,
     syntax: LazyCell<SyntaxChecker>,
     checked_scripts: HashSet<usize>,
-    roles: BTreeMap<String, Selector>,
+    /// Each role's selector, and whether it is the in-page driver's.
+    roles: BTreeMap<String, (Selector, bool)>,
 }
 
 impl Resolver<'_> {
@@ -197,20 +203,7 @@ impl Resolver<'_> {
         let (name, severity) = (self.test_name(&test.name), self.severity(&test.severity));
         self.refuse_foreign_keys(test);
         let roles = self.roles(test);
-        let actions = match (&test.script, &test.command, &test.page) {
-            (Some(script), None, None) => self.script_actions(test, script, helpers),
-            (None, None, Some(page)) => {
-                let pages = self.expand(page).into_iter();
-                pages
-                    .map(|file| (self.suffix(page, file), Action::Page(Page { file: self.files[file].name.clone() })))
-                    .collect()
-            }
-            (None, Some(command), None) => vec![(None, Action::Command(self.command(test, command)))],
-            _ => {
-                self.complain(test.name.span(), "a test needs exactly one of `script`, `command` and `page`");
-                Vec::new()
-            }
-        };
+        let actions = self.actions(test, helpers);
         let unit = |(suffix, action): (Option<String>, Action)| Unit {
             name: suffix.map_or_else(|| name.clone(), |file| format!("{name}/{file}")),
             timeout: test.timeout.or(self.toml.timeout).map_or(Unit::DEFAULT_TIMEOUT, |timeout| timeout.0),
@@ -223,19 +216,63 @@ impl Resolver<'_> {
         actions.into_iter().map(unit).collect()
     }
 
+    /// Each comes with what it adds to its unit's name.
+    fn actions(&mut self, test: &TestToml, helpers: &[usize]) -> Vec<(Option<String>, Action)> {
+        let TestToml { script, command, page, firmware, scenario, explore, relations, .. } = test;
+        let kinds = [script, page, firmware, scenario, explore, relations].into_iter().flatten();
+        let is_one = kinds.count() + command.iter().count() == 1;
+        match is_one {
+            true if let Some(script) = script => self.script_actions(test, script, helpers),
+            true if let Some(command) = command => vec![(None, Action::Command(self.command(test, command)))],
+            true if let Some(images) = firmware => self.firmware_actions(test, images),
+            true if let Some(files) = scenario => self.scenario_actions(test, files),
+            true if let Some(app) = explore => vec![(None, Action::Explore(self.exploration(test, app).into()))],
+            true if let Some(files) = relations => self.relations_actions(test, files),
+            true if let Some(page) = page => {
+                let pages = self.expand(page).into_iter();
+                let action = |file: usize| Action::Page(Page { file: self.files[file].name.clone() });
+                pages.map(|file| (self.suffix(page, file), action(file))).collect()
+            }
+            _ => {
+                let kinds = "`script`, `command`, `page`, `firmware`, `scenario`, `explore` and `relations`";
+                self.complain(test.name.span(), format!("a test needs exactly one of {kinds}"));
+                Vec::new()
+            }
+        }
+    }
+
     fn refuse_foreign_keys(&mut self, test: &TestToml) {
         let has_format = test.format.as_ref().is_some_and(|format| *format.get_ref() != Format::ExitCode);
         let (script, command) = (("script", test.script.is_some()), ("command", test.command.is_some()));
+        let (scenario, explore) = (("scenario", test.scenario.is_some()), ("explore", test.explore.is_some()));
+        let app = ("scenario` or `explore", scenario.1 || explore.1);
         let keys = [
+            ("app", span(&test.app), scenario),
+            ("driver", span(&test.driver), app),
+            ("address", span(&test.address), app),
+            ("proxy", span(&test.proxy), app),
+            ("keys", span(&test.keys), explore),
+            ("start", span(&test.start), explore),
+            ("avoid", span(&test.avoid), explore),
+            ("iterations", span(&test.iterations), explore),
+            ("views", span(&test.views), explore),
+            ("init_script", span(&test.init_script), explore),
+            ("focus", span(&test.focus), explore),
+            ("focus_hook", span(&test.focus_hook), explore),
+            ("screen_hook", span(&test.screen_hook), explore),
+            ("remote", span(&test.remote), explore),
+            ("processor", span(&test.processor), ("relations", test.relations.is_some())),
+            ("settings", span(&test.settings), ("relations", test.relations.is_some())),
             ("helpers", span(&test.helpers), script),
-            ("roles", span(&test.roles), script),
+            ("roles", span(&test.roles).filter(|_| !app.1), script),
             ("memory_mb", span(&test.memory_mb), script),
-            ("format", span(&test.format), command),
+            ("format", span(&test.format).filter(|_| test.firmware.is_none()), command),
             ("repeats", span(&test.repeats), command),
             ("list", span(&test.list), command),
             ("artifacts", span(&test.artifacts), command),
             ("reboot", span(&test.reboot), command),
             ("results", span(&test.results), ("format", has_format)),
+            ("results", span(&test.results).filter(|_| has_format), command),
             ("reboot_timeout", span(&test.reboot_timeout), ("reboot", test.reboot.is_some())),
         ];
         for (key, span, (needs, has_it)) in keys {
@@ -250,7 +287,7 @@ impl Resolver<'_> {
         let (pattern, name) = (tidy(written.get_ref()), &self.files[file].name);
         let folder_len = pattern[..pattern.find(GLOB_CHARACTERS)?].rfind('/').map_or(0, |slash| slash + 1);
         let inner = &name[folder_len..];
-        let stem = [".js", ".html", ".htm"].into_iter().find_map(|extension| inner.strip_suffix(extension));
+        let stem = [".js", ".html", ".htm", ".xml"].into_iter().find_map(|extension| inner.strip_suffix(extension));
         (*name != pattern).then(|| stem.unwrap_or(inner).into())
     }
 

@@ -15,6 +15,10 @@ pub fn variable_name(name: &str) -> String {
     name.to_ascii_uppercase().replace(|character: char| !character.is_ascii_alphanumeric(), "_")
 }
 
+fn any_browser() -> BTreeMap<String, Selector> {
+    [("tv".into(), "browser".parse().expect("a word is a selector"))].into()
+}
+
 impl Resolver<'_> {
     pub(super) fn servers(&mut self) -> Vec<ServerSpec> {
         let mut names = HashSet::new();
@@ -83,14 +87,20 @@ impl Resolver<'_> {
 
     /// A job holds one device for a role, through all of its units.
     pub(super) fn roles(&mut self, test: &TestToml) -> BTreeMap<String, Selector> {
-        let Some(written) = &test.roles else { return BTreeMap::new() };
+        let is_in_page = test.driver.as_ref().is_some_and(|driver| *driver.get_ref() == DriverKind::InPage);
+        let any_browser = is_in_page.then(|| toml::Spanned::new(test.name.span(), any_browser()));
+        let Some(written) = test.roles.as_ref().or(any_browser.as_ref()) else { return BTreeMap::new() };
         for (role, selector) in written.get_ref() {
             self.require(written.span(), check_name("role's name", role));
             if [DEVICE_ROLE, "relay"].contains(&role.as_str()) {
                 self.complain(written.span(), format!("a partner's role cannot be named `{role}`"));
             }
-            let first = self.roles.entry(role.clone()).or_insert_with(|| selector.clone()).to_string();
-            if first != selector.to_string() {
+            let (first, was_in_page) = self.roles.entry(role.clone()).or_insert((selector.clone(), is_in_page)).clone();
+            if was_in_page != is_in_page {
+                let problem = format!("a browser that shows an app cannot also be the partner `{role}` of a script");
+                self.complain(written.span(), format!("{problem}; use another name"));
+            }
+            if first.to_string() != selector.to_string() {
                 self.complain(
                     written.span(),
                     format!("another test gives `{role}` the selector `{first}`; use another name"),

@@ -36,14 +36,16 @@ fn lacking() -> DriverError {
 impl UnitRun<'_> {
     fn filled_in(&self, target: &AppTarget) -> Result<AppTarget, DriverError> {
         let fill = |text: &Option<String>| {
-            text.as_ref().map(|text| expand_with(text, &self.workspace.properties)).transpose().map_err(DriverError::Lab)
+            text.as_ref()
+                .map(|text| expand_with(text, &self.workspace.properties))
+                .transpose()
+                .map_err(DriverError::Lab)
         };
         Ok(AppTarget { app: fill(&target.app)?, address: fill(&target.address)?, ..target.clone() })
     }
 
     fn android(&self, target: &AppTarget) -> Android {
-        let stand_in = self.workspace.around.stand_in.as_ref().and_then(|device| device.adb_serial());
-        Android::new(AndroidShell::choose(stand_in.or(target.address.clone())), target.app.as_deref().unwrap_or_default())
+        Android::new(AndroidShell::choose(target.address.clone()), target.app.as_deref().unwrap_or_default())
     }
 
     fn say(&self, line: &str) {
@@ -63,7 +65,8 @@ impl UnitRun<'_> {
 pub(super) fn run_scenario(run: &UnitRun<'_>, unit: &ScenarioUnit) -> bool {
     let (workspace, start) = (run.workspace, Instant::now());
     let read = |name: &str| read_file(&workspace.root.join(name));
-    let conclusion = match Scenario::load(&unit.file, &read, &|name| workspace.properties.get(name).cloned().map(Some)) {
+    let conclusion = match Scenario::load(&unit.file, &read, &|name| workspace.properties.get(name).cloned().map(Some))
+    {
         Ok(scenario) => with_log(run, &scenario, &unit.target).unwrap_or_else(Conclusion::error),
         Err(error) => Conclusion::error(error),
     };
@@ -105,13 +108,20 @@ fn with_log(run: &UnitRun<'_>, scenario: &Scenario, target: &AppTarget) -> Resul
     Ok(conclusion)
 }
 
-fn drive(run: &UnitRun<'_>, scenario: &Scenario, target: &AppTarget, around: Run<'_>) -> Result<Conclusion, DriverError> {
+fn drive(
+    run: &UnitRun<'_>,
+    scenario: &Scenario,
+    target: &AppTarget,
+    around: Run<'_>,
+) -> Result<Conclusion, DriverError> {
     let mut driver: Box<dyn Driver> = match target.driver {
         DriverKind::Android => Box::new(run.android(target)),
         #[cfg(unix)]
         DriverKind::InProcess => return bench_unix::run_in_app(run, scenario, target, around),
         #[cfg(feature = "web-apps")]
-        driver if driver.is_for_the_web() => web::open(run, target, relaylab_browser::AppOptions::for_scenario(scenario))?,
+        driver if driver.is_for_the_web() => {
+            web::open(run, target, relaylab_browser::AppOptions::for_scenario(scenario))?
+        }
         _ => return Err(lacking()),
     };
     let Run { log, deadline, is_cancelled } = around;

@@ -24,7 +24,8 @@ pub(super) fn open<'a>(run: &'a UnitRun<'_>, target: &AppTarget, options: AppOpt
     Ok(match (target.driver, page) {
         (DriverKind::InPage, _) => {
             let role = run.unit.roles.keys().next().cloned().unwrap_or_default();
-            let (device, served) = (run.workspace.partner(&role), (!target.is_direct).then(|| serve(run)).transpose()?);
+            let (device, served) =
+                (run.recorder.device_in(&role), (!target.is_direct).then(|| serve(run)).transpose()?);
             run.say(&format!("Driving {app} on {device}"));
             let address = served.clone().unwrap_or_else(|| app.into());
             Box::new(WebApp::new(InPage::new(Tv { run, role, device, served }, address, !target.is_direct), options))
@@ -70,7 +71,9 @@ impl Tv<'_> {
         while Instant::now() < deadline {
             match control.inbox.take(LOOK_UP_EVERY) {
                 _ if control.is_cancelled() => return Err(cancelled()),
-                Some(Inbound::Mail(mail)) if mail.topic == AppTarget::TOPIC && mail.from == self.role => return Ok(Some(mail.body)),
+                Some(Inbound::Mail(mail)) if mail.topic == AppTarget::TOPIC && mail.from == self.role => {
+                    return Ok(Some(mail.body));
+                }
                 Some(Inbound::Mail(mail)) if mail.topic == Mail::LOST && mail.body["role"] == *self.role => {
                     return Err(DriverError::Lab(mail.body["reason"].as_str().unwrap_or_default().into()));
                 }
@@ -87,7 +90,8 @@ impl Mailbox for Tv<'_> {
     }
 
     fn send(&mut self, body: Value) -> Result<()> {
-        let typed: String = body["strokes"].as_array().into_iter().flatten().filter_map(|stroke| stroke["text"].as_str()).collect();
+        let typed: String =
+            body["strokes"].as_array().into_iter().flatten().filter_map(|stroke| stroke["text"].as_str()).collect();
         let plain = format!("{typed} {body}");
         let mut masked = plain.clone();
         self.run.recorder.mask.text(&mut masked);

@@ -1,7 +1,7 @@
 //! The device-web listener: what browsers reach. It serves the web agent, the agents' half of the API, and the files
 //! of open jobs. No operator's token works here.
 
-mod pages;
+pub(super) mod pages;
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
 
-use super::{App, agent, files, jobs, pairing, servers};
+use super::{App, agent, files, jobs, pairing, servers, violations};
 
 /// Marks a request as having come to this listener.
 #[derive(Clone, Copy)]
@@ -26,6 +26,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/api/v1/agent/hello", post(agent::open_session))
         .route("/api/v1/agent/clone", post(agent::report_clone))
         .route("/api/v1/agent/sleep", post(agent::fall_asleep))
+        .route("/api/v1/agent/violations", post(violations::report_violations))
         .route("/api/v1/agent/poll", post(agent::poll_for_job))
         .route("/api/v1/bundles/{digest}/manifest", get(files::show_manifest))
         .route("/api/v1/jobs/{job}/events", post(jobs::post_events))
@@ -33,6 +34,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/api/v1/jobs/{job}/secrets", get(jobs::show_secrets))
         .route("/api/v1/jobs/{job}/mail", get(jobs::read_mail).post(jobs::send_mail))
         .route("/api/v1/jobs/{job}/servers", put(servers::start_servers).post(servers::control_servers))
+        .route(super::apps::PAGE_ROUTE, post(super::apps::exchange_mail))
         .merge(pages::routes());
     super::complete(routes)
         .layer(axum::middleware::from_fn_with_state(app.clone(), super::updates::intercept))

@@ -1,10 +1,10 @@
-//! Prepares a page of tests to run as a unit. No line moves, so stack traces stay true.
+//! Puts the lab's script in a page of tests, or of an app. No line moves, so stack traces stay true.
 
 use std::cell::Cell;
 use std::io;
 
-use lol_html::html_content::ContentType;
-use lol_html::{HtmlRewriter, Settings, element, end};
+use lol_html::html_content::{ContentType, Element};
+use lol_html::{HandlerResult, HtmlRewriter, Settings, element, end};
 use relaylab_web::FRAME_SCRIPT;
 
 /// From `jobs/{job}/files/` to the listener's root.
@@ -14,29 +14,40 @@ const UP_FROM_PACK: &str = "../../../";
 pub(super) fn as_unit(page: &[u8], depth: usize) -> io::Result<Vec<u8>> {
     let root = format!("./{}", "../".repeat(depth));
     let adapter = format!(r#"<script src="{root}{UP_FROM_PACK}{FRAME_SCRIPT}" crossorigin="anonymous"></script>"#);
-    let adapter = Cell::new(Some(adapter));
+    with_first(page, adapter, &|element| {
+        let tag = element.tag_name();
+        let attribute = if tag == "link" { "href" } else { "src" };
+        let Some(address) = element.get_attribute(attribute).filter(|address| is_local(address)) else {
+            return Ok(());
+        };
+        // As in web-platform-tests, whose pages expect their tree at the server's root.
+        if let Some(path) = address.strip_prefix('/') {
+            element.set_attribute(attribute, &format!("{root}{path}"))?;
+        }
+        // To a frame with no origin every script is foreign, and the browser would hide its errors.
+        if tag == "script" {
+            element.set_attribute("crossorigin", "anonymous")?;
+        }
+        Ok(())
+    })
+}
+
+/// Puts `markup` before all that the page loads or shows, and has `adjust` see every element.
+pub(in crate::api) fn with_first(
+    page: &[u8],
+    markup: String,
+    adjust: &dyn Fn(&mut Element<'_, '_>) -> HandlerResult,
+) -> io::Result<Vec<u8>> {
+    let markup = Cell::new(Some(markup));
     let settings = Settings::new()
         .append_element_content_handler(element!("*", |element| {
-            let tag = element.tag_name();
-            if tag != "html" && tag != "head" {
-                adapter.take().inspect(|adapter| element.before(adapter, ContentType::Html));
+            if !matches!(&*element.tag_name(), "html" | "head") {
+                markup.take().inspect(|markup| element.before(markup, ContentType::Html));
             }
-            let attribute = if tag == "link" { "href" } else { "src" };
-            let Some(address) = element.get_attribute(attribute).filter(|address| is_local(address)) else {
-                return Ok(());
-            };
-            // As in web-platform-tests, whose pages expect their tree at the server's root.
-            if let Some(path) = address.strip_prefix('/') {
-                element.set_attribute(attribute, &format!("{root}{path}"))?;
-            }
-            // To a frame with no origin every script is foreign, and the browser would hide its errors.
-            if tag == "script" {
-                element.set_attribute("crossorigin", "anonymous")?;
-            }
-            Ok(())
+            adjust(element)
         }))
         .append_document_content_handler(end!(|end| {
-            adapter.take().inspect(|adapter| end.append(adapter, ContentType::Html));
+            markup.take().inspect(|markup| end.append(markup, ContentType::Html));
             Ok(())
         }));
     let mut adapted = Vec::new();

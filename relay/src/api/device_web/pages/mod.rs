@@ -1,6 +1,6 @@
 //! The web agent's pages and scripts, and the files of open jobs.
 
-mod adapt;
+pub(in crate::api) mod adapt;
 mod job_files;
 mod qr;
 
@@ -28,7 +28,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
     routes
 }
 
-fn send_asset(asset: &'static Asset, headers: &HeaderMap) -> Response {
+pub(in crate::api) fn send_asset(asset: &'static Asset, headers: &HeaderMap) -> Response {
     let mentions =
         |name, word| headers.get(name).and_then(|value| value.to_str().ok()).is_some_and(|v| v.contains(word));
     let is_hbbtv_entry = asset.path.is_empty() && mentions(USER_AGENT, "HbbTV/");

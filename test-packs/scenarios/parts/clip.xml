@@ -1,0 +1,6 @@
+<scenario>
+  <key name="ok"/>
+  <wait><event id="playing"/></wait>
+  <key name="back"/>
+  <check screen="results" focus=".tile"/>
+</scenario>

@@ -1,0 +1,4 @@
+<scenario>
+  <check focus="#dismiss"/>
+  <key name="ok"/>
+</scenario>
