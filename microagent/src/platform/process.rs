@@ -35,6 +35,7 @@ pub(crate) enum Strays {
 pub(crate) struct Supervision<'a> {
     pub deadline: Instant,
     pub cancelled: &'a AtomicBool,
+    #[cfg_attr(windows, allow(dead_code, reason = "no process is found again there"))]
     pub leader: &'a Leader,
     /// Otherwise standard error arrives as [`Stream::Out`], in the order in which the two were written.
     pub separate_stderr: bool,
