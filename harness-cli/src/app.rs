@@ -50,7 +50,7 @@ fn slashed(path: &Path) -> String {
 impl AppArguments {
     pub fn sensing(&self) -> Sensing {
         let Self { focus, focus_hook, screen_hook, remote, .. } = self.clone();
-        Sensing { focus, focus_hook, screen_hook, remote }
+        Sensing { focus, focus_hook, screen_hook, remote, markers: None }
     }
 
     /// The file, and any query and fragment after its name.

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use crate::failure::Failure;
 
 /// How each format's report begins, and something more that is in its first lines.
-const OPENINGS: [(&str, &str); 5] = [
+const OPENINGS: [(&str, &str); 7] = [
     ("{\n  \"format\": ", "\"verdict\": "),
     ("<?xml ", "<testsuites name="),
     ("## ", "\n\nRun "),
-    ("<!doctype html>", "default-src 'none'; style-src 'unsafe-inline'"),
+    ("<!doctype html>", "default-src 'none'; img-src data:"),
+    ("{\n  \"format\": ", "\"stopped\": "),
+    ("digraph app {", ""),
     ("\u{feff}\"run\",\"pack\",", "\"measurement\""),
 ];
 

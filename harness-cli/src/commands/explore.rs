@@ -137,13 +137,9 @@ impl Explore {
     }
 
     fn prepare(&self, tests: &[Scenario]) -> Result<(), Failure> {
-        let own = self
-            .app
-            .page()
-            .map(|(page, _)| page)
-            .filter(|page| page.is_file())
-            .into_iter()
-            .chain(self.app.init_script.as_deref());
+        let folder =
+            self.app.page().map(|(page, _)| if page.is_dir() { page.into() } else { page.with_file_name(".") });
+        let own = folder.as_deref().into_iter().chain(self.app.init_script.as_deref());
         let inputs = Vec::from_iter(own.chain(tests.iter().map(|test| Path::new(&test.files[0].name))));
         prepare_files(
             &Vec::from_iter([&self.json, &self.dot, &self.html].into_iter().flatten().map(PathBuf::as_path)),

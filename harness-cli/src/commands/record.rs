@@ -76,7 +76,10 @@ impl Record {
         let (mut driver, mut recording) =
             (self.app.open(AppOptions::default(), has_desktop && !self.headless)?, Recording::default());
         let mut seen = driver.launch().and_then(|()| driver.observe(&Query::default())).map_err(Failure::lab)?;
-        recording.checkpoint(&seen);
+        // A focus with an unusual mark is not seen before it has moved.
+        if seen.focus.is_some() {
+            recording.checkpoint(&seen);
+        }
         terminal::note(&format!("{HELP}\n{FAINT}start{FAINT:#}  {}", one_line(&seen.to_string())));
         self.save(&header, &recording)?;
         while let Some(pressed) = read_input()?.filter(|_| !is_interrupted() && !seen.is_gone) {

@@ -89,7 +89,7 @@ impl RunPack {
             return Err(Failure::usage("--app is for a scenario by itself; a pack can take its app from a property"));
         }
         let is_manifest = self.pack.extension().is_some_and(|extension| extension == "toml");
-        let folder = is_manifest.then(|| self.pack.with_file_name("."));
+        let folder = (is_manifest || is_scenario(&self.pack)).then(|| self.pack.with_file_name("."));
         self.starting.prepare_reports([folder.as_deref().unwrap_or(&self.pack)])?;
         match self.pack.to_str().filter(|name| name.contains('@') && !self.pack.exists()) {
             Some(reference) => {

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use relaylab_scenario::{Key, Observation, View};
 
+use crate::rows::Rows;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Nature {
     Focused(View),
@@ -30,6 +32,8 @@ pub(crate) struct Node {
 pub(crate) struct Outcome {
     /// The latest comes first. Empty for a key that was left out.
     pub targets: Vec<usize>,
+    /// The one that it led to first.
+    pub first: usize,
     pub ms: f64,
     pub has_changed: bool,
     pub is_faulty: bool,
@@ -60,6 +64,8 @@ impl Node {
 pub(crate) struct Moment {
     pub load: u64,
     pub epoch: u64,
+    /// The last key was Up or Down.
+    pub is_vertical: bool,
 }
 
 #[derive(Clone, Default)]
@@ -67,22 +73,24 @@ pub(crate) struct Atlas {
     pub nodes: Vec<Node>,
     /// By screen, and by selector or backdrop.
     by_place: HashMap<(String, String), Vec<usize>>,
-    /// By screen, row and content.
-    by_content: HashMap<(String, String, String), usize>,
-    /// The rows whose elements show one thing after another, by screen.
+    /// By group and content.
+    by_content: HashMap<((String, String), String), usize>,
+    /// The groups whose elements show one thing after another.
     recycling: HashSet<(String, String)>,
 }
 
-/// What the elements of one row have in common.
-fn row_of(view: &View) -> String {
+/// What a view has in common with others: in a list whose rows are reused, and in a row whose elements are.
+fn groups_of(screen: &str, view: &View) -> [(String, String); 2] {
     let outer = view.id.rsplit_once(['>', '/']).map_or("", |(outer, _)| outer);
-    format!("{outer}{}", view.kind)
+    [view.kind.clone(), format!("{outer}>{}", view.kind)].map(|group| (screen.into(), group))
 }
+
+type Expected<'a> = &'a dyn Fn((usize, Key), &Outcome) -> Option<usize>;
 
 impl Atlas {
     pub fn is_recycled(&self, node: usize) -> bool {
         let node = &self.nodes[node];
-        node.view().is_some_and(|view| self.recycling.contains(&(node.screen.clone(), row_of(view))))
+        node.view().is_some_and(|view| groups_of(&node.screen, view).iter().any(|group| self.recycling.contains(group)))
     }
 
     fn add(&mut self, place: (String, String), nature: Nature) -> usize {
@@ -104,23 +112,23 @@ impl Atlas {
     /// content in the same place, or where another element with other content has taken the place.
     pub fn identify(&mut self, seen: &Observation, now: Moment, expected: Option<usize>) -> usize {
         let Some(view) = &seen.focus else { return self.state(&seen.screen, &seen.clues.backdrop, Nature::Blank) };
-        let (place, row) = ((seen.screen.clone(), view.id.clone()), (seen.screen.clone(), row_of(view)));
+        let (place, groups) = ((seen.screen.clone(), view.id.clone()), groups_of(&seen.screen, view));
         let here = self.by_place.get(&place).cloned().unwrap_or_default();
         let find = |fits: &dyn Fn(usize, &Node) -> bool| here.iter().copied().rfind(|id| fits(*id, &self.nodes[*id]));
         let same_content = find(&|_, node| view.content.is_empty() || node.contents.contains(&view.content));
         let was_swapped = |node: &Node| node.last.2 == now.epoch && node.contents.iter().any(|old| !old.is_empty());
         let same_object = |node: &Node| (node.last.0, node.last.1) == (view.object, now.load);
         let known = if same_content.is_none() && find(&|_, node| was_swapped(node)).is_some() {
-            self.recycling.insert(row.clone());
+            self.recycling.insert(groups[usize::from(!now.is_vertical)].clone());
             None
         } else {
             same_content.or_else(|| find(&|id, node| same_object(node) || Some(id) == expected))
         };
-        let content = (row.0.clone(), row.1.clone(), view.content.clone());
-        let is_told_by_content = self.recycling.contains(&row) && !view.content.is_empty();
-        let known = if is_told_by_content { self.by_content.get(&content).copied() } else { known };
+        let told_by_content = groups.iter().find(|group| self.recycling.contains(group) && !view.content.is_empty());
+        let content_in = |group: &(String, String)| (group.clone(), view.content.clone());
+        let known = told_by_content.map_or(known, |group| self.by_content.get(&content_in(group)).copied());
         let id = known.unwrap_or_else(|| self.add(place, Nature::Focused(view.clone())));
-        self.by_content.entry(content).or_insert(id);
+        groups.iter().for_each(|group| _ = self.by_content.entry(content_in(group)).or_insert(id));
         let node = &mut self.nodes[id];
         node.last = (view.object, now.load, now.epoch);
         if !node.contents.contains(&view.content) {
@@ -135,23 +143,24 @@ impl Atlas {
 
     /// The keys to the nearest goal, each with where it should lead. Keys that always do the same are preferred.
     pub fn route(&self, from: usize, is_goal: &dyn Fn(usize) -> bool) -> Option<Vec<(Key, usize)>> {
-        let sure = |outcome: &Outcome| usize::from(outcome.targets.len() == 1 && !outcome.is_faulty);
-        self.search(from, is_goal, &sure).or_else(|| self.search(from, is_goal, &|_| 1))
+        let latest = |_, outcome: &Outcome| outcome.targets.first().copied();
+        let sure = |press, outcome: &Outcome| {
+            latest(press, outcome).filter(|_| outcome.targets.len() == 1 && !outcome.is_faulty)
+        };
+        self.search(from, is_goal, &sure).or_else(|| self.search(from, is_goal, &latest))
     }
 
-    /// The fewest keys that have been seen to lead there, whatever their history.
-    pub fn shortest(&self, from: usize, to: usize) -> Option<Vec<Key>> {
-        let steps = self.search(from, &|node| node == to, &|outcome| outcome.targets.len())?;
+    /// The fewest keys that are likely to lead there after a fresh launch. `replayed` has where keys led in earlier tries.
+    pub fn shortest(&self, from: usize, to: usize, replayed: &HashMap<(usize, Key), usize>) -> Option<Vec<Key>> {
+        let rows = Rows::of(self);
+        let likeliest =
+            |press, outcome: &Outcome| replayed.get(&press).copied().or(rows.fresh_target(press.0, outcome));
+        let steps = self.search(from, &|node| node == to, &likeliest)?;
         Some(steps.into_iter().map(|(key, _)| key).collect())
     }
 
-    /// `usable` says how many of an outcome's targets may be counted on.
-    fn search(
-        &self,
-        from: usize,
-        is_goal: &dyn Fn(usize) -> bool,
-        usable: &dyn Fn(&Outcome) -> usize,
-    ) -> Option<Vec<(Key, usize)>> {
+    /// `target` says where a key on a node may be counted on to lead.
+    fn search(&self, from: usize, is_goal: &dyn Fn(usize) -> bool, target: Expected<'_>) -> Option<Vec<(Key, usize)>> {
         let (mut queue, mut came) = (VecDeque::from([from]), HashMap::from([(from, (from, Key::Ok))]));
         while let Some(node) = queue.pop_front() {
             if is_goal(node) {
@@ -162,11 +171,10 @@ impl Atlas {
                 return Some(route);
             }
             for (key, outcome) in &self.nodes[node].outcomes {
-                for target in outcome.targets.iter().take(usable(outcome)) {
-                    if !self.nodes[*target].is_dead_end() && !came.contains_key(target) {
-                        came.insert(*target, (node, *key));
-                        queue.push_back(*target);
-                    }
+                let Some(next) = target((node, *key), outcome) else { continue };
+                if !self.nodes[next].is_dead_end() && !came.contains_key(&next) {
+                    came.insert(next, (node, *key));
+                    queue.push_back(next);
                 }
             }
         }

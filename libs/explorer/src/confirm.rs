@@ -1,5 +1,7 @@
 //! Confirms each suspected fault by a replay from a fresh launch, with as few keys as will show it.
 
+use std::collections::HashSet;
+
 use relaylab_scenario::{FaultKind, Key, Screenshot, Writer};
 
 use crate::findings::data_url;
@@ -7,9 +9,13 @@ use crate::generate::Script;
 use crate::oracle::{Sign, Suspect};
 use crate::{Explorer, Fault, Model, Result};
 
+/// A way that a remembered position leads astray teaches where that key really goes, and another is tried.
+const MOST_WAYS: usize = 6;
 const MOST_REPLAYS: u32 = 40;
 
 struct Proof {
+    /// With the press that showed it this time.
+    suspect: Suspect,
     keys: Vec<Key>,
     steps: Writer,
     screenshot: Option<Screenshot>,
@@ -20,7 +26,7 @@ impl Explorer<'_> {
         for index in 0..self.survey.suspects.len() {
             let suspect = self.survey.suspects[index].clone();
             match self.prove(&suspect)? {
-                Some(Proof { keys, steps, screenshot }) => model.faults.push(Fault {
+                Some(Proof { keys, steps, screenshot, suspect }) => model.faults.push(Fault {
                     keys,
                     scenario: self.document(&suspect.kind.to_string(), &steps),
                     screenshot: screenshot.as_ref().map(data_url),
@@ -37,8 +43,12 @@ impl Explorer<'_> {
 
     pub(crate) fn fault(&self, suspect: &Suspect) -> Fault {
         let Suspect { kind, from: view, count, .. } = *suspect;
-        let (keys, message) = (self.keys_seen_with(suspect), suspect.message.clone());
+        let (keys, message) = (self.keys_seen_with(suspect), self.message(suspect));
         Fault { kind, keys, message, view, count, scenario: String::new(), screenshot: None }
+    }
+
+    fn message(&self, Suspect { from, key, what, .. }: &Suspect) -> String {
+        key.map_or(what.clone(), |key| format!("{key} on {}: {what}", self.walker.atlas.nodes[*from].name()))
     }
 
     fn keys_seen_with(&self, suspect: &Suspect) -> Vec<Key> {
@@ -49,10 +59,13 @@ impl Explorer<'_> {
 
     /// The model's shortest way is tried first. A fault that needs its history has that history cut down.
     fn prove(&mut self, suspect: &Suspect) -> Result<Option<Proof>> {
-        let way = self.walker.atlas.shortest(self.walker.first(), suspect.from);
-        let shortest = way.map(|way| way.into_iter().chain(suspect.key).collect::<Vec<_>>());
-        if let Some(proof) = shortest.map(|keys| self.reproduce(suspect, keys)).transpose()?.flatten() {
-            return Ok(Some(proof));
+        let mut tried = HashSet::new();
+        while let Some(keys) =
+            self.likeliest_keys(suspect).filter(|keys| tried.len() < MOST_WAYS && tried.insert(keys.clone()))
+        {
+            if let Some(proof) = self.reproduce(suspect, keys)? {
+                return Ok(Some(proof));
+            }
         }
         let Some(mut proof) = self.reproduce(suspect, self.keys_seen_with(suspect))? else { return Ok(None) };
         let (mut size, mut replays) = (proof.keys.len().div_ceil(2), 0);
@@ -70,16 +83,29 @@ impl Explorer<'_> {
         Ok(Some(proof))
     }
 
+    fn likeliest_keys(&self, suspect: &Suspect) -> Option<Vec<Key>> {
+        let way_to = |node| self.walker.atlas.shortest(self.walker.first(), node, &self.survey.replayed);
+        suspect.state.and_then(way_to).or_else(|| Some(way_to(suspect.from)?.into_iter().chain(suspect.key).collect()))
+    }
+
     fn reproduce(&mut self, suspect: &Suspect, keys: Vec<Key>) -> Result<Option<Proof>> {
         let mut script = Script::default();
-        let last = self.walker.replay(&keys, &mut |stride| script.press(stride))?;
+        let last = self.walker.replay(&keys, &mut |stride| {
+            self.survey.replayed.insert((stride.from, stride.key), stride.to);
+            script.press(stride);
+        })?;
         if last.is_none() && !keys.is_empty() {
             return Ok(None);
         }
         let (seen, here) = (self.walker.seen.clone(), self.walker.here);
         let is_same_press = last.as_ref().is_some_and(|stride| stride.from == suspect.from);
         let focus = seen.focus.as_ref().map_or("", |view| &view.id);
-        let mut steps = script.without_last_check(self.walker.has_waited_at_launch, &suspect.message);
+        let (from, key) = last
+            .as_ref()
+            .filter(|_| suspect.key.is_some())
+            .map_or((suspect.from, None), |last| (last.from, Some(last.key)));
+        let shown = Suspect { from, key, ..suspect.clone() };
+        let mut steps = script.without_last_check(self.walker.has_waited_at_launch, &self.message(&shown));
         let (shows, check): (bool, &[_]) = match &suspect.sign {
             Sign::Symptom => {
                 let symptoms = match last.and_then(|stride| stride.breakdown) {
@@ -111,6 +137,6 @@ impl Explorer<'_> {
             }
         };
         steps.check(check);
-        Ok(shows.then(|| Proof { keys, steps, screenshot: self.walker.driver.screenshot().ok() }))
+        Ok(shows.then(|| Proof { suspect: shown, keys, steps, screenshot: self.walker.driver.screenshot().ok() }))
     }
 }

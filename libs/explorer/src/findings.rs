@@ -6,6 +6,7 @@ use base64::prelude::*;
 use relaylab_scenario::{Key, Screenshot};
 
 use crate::atlas::Nature;
+use crate::rows::Rows;
 use crate::search::ENDLESS_ROW;
 use crate::*;
 
@@ -51,7 +52,8 @@ impl Explorer<'_> {
         let has_left_out_ok = self.survey.left_out.get(&Key::Ok).is_some_and(|count| *count > 0);
         self.judge_model(stopped == Stop::Complete && abandoned == 0 && !has_left_out_ok);
 
-        let (survey, atlas, distances) = (&self.survey, &self.walker.atlas, self.distances());
+        let (survey, atlas, rows) = (&self.survey, &self.walker.atlas, Rows::of(&self.walker.atlas));
+        let distances = self.distances(&rows);
         let mut model = Model { format: Model::FORMAT, stopped, ..Model::default() };
         let counts = |id: usize| survey.arrivals[id].depth != u32::MAX || atlas.nodes[id].is_dead_end();
         for (id, node) in atlas.nodes.iter().enumerate().filter(|(id, _)| counts(*id)) {
@@ -59,7 +61,15 @@ impl Explorer<'_> {
             let what = match &node.nature {
                 Nature::Focused(view) => {
                     let (selector, label, is_recycled) = (view.id.clone(), view.label.clone(), atlas.is_recycled(id));
-                    model.views.push(View { id, screen, selector, label, is_recycled, iteration });
+                    model.views.push(View {
+                        id,
+                        screen,
+                        selector,
+                        label,
+                        is_recycled,
+                        iteration,
+                        row: rows.entrances[id],
+                    });
                     continue;
                 }
                 Nature::Blank => "no focus",
@@ -107,17 +117,17 @@ impl Explorer<'_> {
         notes
     }
 
-    /// A search in order of distance knows them. Otherwise they come from the edges, and of a key's several results
-    /// only the first found counts: the others need their history, so they are no short cuts.
-    fn distances(&self) -> Vec<u32> {
+    /// A search in order of distance knows them. Otherwise they come from the edges, as they are after a fresh launch:
+    /// a remembered position is no short cut.
+    fn distances(&self, rows: &Rows) -> Vec<u32> {
         let (mut distances, atlas) =
             (Vec::from_iter(self.survey.arrivals.iter().map(|arrival| arrival.depth)), &self.walker.atlas);
         let (mut queue, mut is_done) = (VecDeque::from([self.survey.start]), vec![false; distances.len()]);
         while let Some(node) = queue.pop_front().filter(|_| self.options.iterations.is_none()) {
-            for target in atlas.nodes[node].outcomes.values().filter_map(|outcome| outcome.targets.iter().min()) {
-                if !std::mem::replace(&mut is_done[*target], true) && distances[*target] != u32::MAX {
-                    distances[*target] = distances[*target].min(distances[node] + 1);
-                    queue.push_back(*target);
+            for target in atlas.nodes[node].outcomes.values().filter_map(|outcome| rows.fresh_target(node, outcome)) {
+                if !std::mem::replace(&mut is_done[target], true) && distances[target] != u32::MAX {
+                    distances[target] = distances[target].min(distances[node] + 1);
+                    queue.push_back(target);
                 }
             }
         }

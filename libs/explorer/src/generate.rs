@@ -142,8 +142,14 @@ impl Explorer<'_> {
         let is_sound = |node: usize| {
             !atlas.nodes[node].is_dead_end() && !self.survey.sick_screens.contains(&atlas.nodes[node].screen)
         };
-        let edges =
-            atlas.edges().filter(|(from, _, to, outcome)| is_sound(*from) && is_sound(*to) && !outcome.is_faulty);
+        // That an arrow does nothing at the end of a row is worth a check too.
+        let stops = atlas
+            .transitions()
+            .filter(|(from, key, to, _)| from == to && key.is_arrow() && coverage == Coverage::Edges);
+        let edges = atlas
+            .edges()
+            .chain(stops)
+            .filter(|(from, _, to, outcome)| is_sound(*from) && is_sound(*to) && !outcome.is_faulty);
         let mut keys_at: HashMap<usize, Vec<Key>> = HashMap::new();
         for (from, key, ..) in edges.filter(|(_, _, to, outcome)| outcome.targets[0] == *to) {
             keys_at.entry(from).or_default().push(key);

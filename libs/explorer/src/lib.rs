@@ -9,6 +9,7 @@ mod model;
 mod oracle;
 mod render;
 mod repair;
+mod rows;
 mod search;
 mod walker;
 
@@ -77,6 +78,7 @@ impl<'a> Explorer<'a> {
     pub fn explore(&mut self) -> Result<Model> {
         self.walker.start()?;
         let searched = self.search();
+        self.options.sensing.markers = self.walker.driver.learnt_markers();
         let mut model = self.findings(*searched.as_ref().unwrap_or(&Stop::Trouble));
         let confirmed = searched.and_then(|_| self.confirm_suspects(&mut model));
         model.unconfirmed.extend(

@@ -36,9 +36,13 @@ pub struct Model {
 impl Model {
     pub const FORMAT: u32 = 1;
 
+    pub fn view(&self, id: usize) -> Option<&View> {
+        self.views.binary_search_by_key(&id, |view| view.id).ok().map(|index| &self.views[index])
+    }
+
     /// How a view or a state is called in messages.
     pub fn name(&self, id: usize) -> String {
-        let view = self.views.binary_search_by_key(&id, |view| view.id).ok().map(|index| self.views[index].name());
+        let view = self.view(id).map(View::name);
         let state = || self.states.iter().find(|state| state.id == id).map(|state| format!("({})", state.what));
         view.or_else(state).unwrap_or_default()
     }
@@ -68,6 +72,8 @@ pub struct View {
     pub is_recycled: bool,
     /// Its key distance from the start: the presses that reach it, and the iteration that adds it.
     pub iteration: u32,
+    /// Shared by the views of one row, or of one column of single views.
+    pub row: usize,
 }
 
 impl View {
@@ -79,7 +85,7 @@ impl View {
 /// A selector of the page's structure says little to a reader, so the label goes first there.
 pub(crate) fn name_of(selector: &str, label: &str) -> String {
     match (label.is_empty(), selector.contains(":nth-of-type") || selector.starts_with('/')) {
-        (true, _) => selector.into(),
+        (true, _) => selector.replace(":nth-of-type", "").replace(" > ", ">"),
         (false, true) => format!("\"{label:.40}\""),
         (false, false) => format!("{selector} \"{label:.40}\""),
     }

@@ -41,19 +41,21 @@ pub(crate) struct Suspect {
     pub from: usize,
     /// `None` if it shows at `from` itself.
     pub key: Option<Key>,
-    pub message: String,
+    /// A fault of the picture belongs to the state that the key led to, however that is reached.
+    pub state: Option<usize>,
+    pub what: String,
     /// The keys that it was seen with.
     pub origin: Origin,
     pub count: u32,
     pub is_settled: bool,
     /// Suspects that share it are one fault.
-    likeness: String,
+    pub likeness: String,
 }
 
 impl Explorer<'_> {
     fn suspect(&mut self, kind: FaultKind, sign: Sign, (from, key): (usize, Option<Key>), what: &str, origin: Origin) {
         let node = &self.walker.atlas.nodes[from];
-        let message = key.map_or(what.into(), |key| format!("{key} on {}: {what}", node.name()));
+        let state = matches!(kind, SoundWithoutPicture | BlurryPicture | DelayedPicture).then_some(self.walker.here);
         let likeness = match kind {
             Exception | SoundWithoutPicture | BlurryPicture | InvisibleFocus => what.replace(char::is_numeric, ""),
             DelayedPicture => String::new(),
@@ -63,7 +65,18 @@ impl Explorer<'_> {
         match self.survey.suspects.iter_mut().find(|known| known.kind == kind && known.likeness == likeness) {
             Some(known) => known.count += 1,
             None => {
-                let suspect = Suspect { kind, sign, from, key, message, origin, count: 1, is_settled: false, likeness };
+                let suspect = Suspect {
+                    kind,
+                    sign,
+                    from,
+                    key,
+                    state,
+                    what: what.into(),
+                    origin,
+                    count: 1,
+                    is_settled: false,
+                    likeness,
+                };
                 self.survey.suspects.push(suspect);
             }
         }

@@ -55,6 +55,8 @@ pub(crate) struct Survey {
     dead_ends: HashMap<((String, String), Key), Option<u32>>,
     pub left_out: BTreeMap<Key, u32>,
     retried: HashSet<(usize, Key)>,
+    /// Where keys have led in replays from a fresh launch.
+    pub replayed: HashMap<(usize, Key), usize>,
     pub memory: [Option<u64>; 2],
 }
 
@@ -98,7 +100,7 @@ impl Explorer<'_> {
             return Err(ExploreError::NoStart(selector));
         }
         let (journey, walker) = (self.walker.journey().to_vec(), &self.walker);
-        for way in walker.atlas.shortest(walker.first(), walker.here).into_iter().chain([journey]) {
+        for way in walker.atlas.shortest(walker.first(), walker.here, &HashMap::new()).into_iter().chain([journey]) {
             self.walker.forget_all();
             self.go_to_start(&way)?;
             if is_there(self) {
@@ -146,6 +148,11 @@ impl Explorer<'_> {
         let is_goal = |node: usize| turn.contains(&node) || node >= known;
         let mut last = None;
         let mut has_arrived = self.walker.walk_to(&is_goal, &mut |stride| last = Some((stride.from, stride.key)))?;
+        if !has_arrived && self.has_only_openings_left(&turn) {
+            self.finish(self.survey.start);
+            self.arrive(last);
+            return Ok(());
+        }
         if !has_arrived && self.walker.journey().len() + start > 0 {
             self.walker.launch()?;
             last = None;
@@ -161,6 +168,16 @@ impl Explorer<'_> {
         }
         self.arrive(last);
         Ok(())
+    }
+
+    /// In an app that starts with no focus, each other first arrow costs a reload. Once every declared view has been
+    /// reached, none can find anything.
+    fn has_only_openings_left(&self, turn: &BTreeSet<usize>) -> bool {
+        let Survey { start, declared, reached, .. } = &self.survey;
+        let node = &self.walker.atlas.nodes[*start];
+        let is_opened_by_arrows = node.nature == Nature::Blank && node.outcomes.keys().all(|key| key.is_arrow());
+        let has_reached_all = !declared.is_empty() && declared.keys().all(|id| reached.contains(id));
+        turn.iter().eq([start]) && is_opened_by_arrows && has_reached_all && self.options.iterations.is_none()
     }
 
     pub(crate) fn keys_of(&self, (journey, length): Origin) -> Vec<Key> {
@@ -259,7 +276,7 @@ impl Explorer<'_> {
     }
 
     /// Seeds the model with the views that the screen declares. Answers whether one on offer has had the focus.
-    pub(crate) fn scan_declared(&mut self) -> bool {
+    fn scan_declared(&mut self) -> bool {
         let Ok(declared) = self.walker.driver.declared_views() else {
             self.survey.not_checked.insert(FaultKind::UnreachableView);
             return false;

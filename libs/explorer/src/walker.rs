@@ -99,7 +99,7 @@ impl<'a> Walker<'a> {
         self.driver.launch()?;
         self.loads += 1;
         self.journeys.push(Vec::new());
-        self.now = Moment { load: self.loads, epoch: self.now.epoch + 1 };
+        self.now = Moment { load: self.loads, epoch: self.now.epoch + 1, is_vertical: false };
         self.seen = self.driver.observe(&self.query(Wait::Settled))?;
         self.has_waited_at_launch = self.seen.clues.is_busy;
         if self.has_waited_at_launch {
@@ -158,6 +158,7 @@ impl<'a> Walker<'a> {
         self.presses += 1;
         self.journeys.last_mut().into_iter().for_each(|keys| keys.push(key));
         self.now.epoch += u64::from(!key.is_arrow());
+        self.now.is_vertical = matches!(key, Key::Up | Key::Down);
         let (from, seen) = (self.here, Observation::default());
         let mut stride =
             Stride { from, key, to: from, ms: 0.0, breakdown: None, was_early: false, has_waited: false, seen };
@@ -223,8 +224,11 @@ impl<'a> Walker<'a> {
         let to =
             if stride.seen.clues.way_out.is_some() { self.atlas.state("", "", Nature::Outside) } else { stride.to };
         let outcome = self.atlas.nodes[stride.from].outcomes.entry(stride.key).or_default();
+        if outcome.targets.is_empty() {
+            (outcome.first, outcome.ms) = (to, stride.ms);
+        }
         // The fastest, as the machine's load only ever adds to it.
-        outcome.ms = if outcome.targets.is_empty() { stride.ms } else { outcome.ms.min(stride.ms) };
+        outcome.ms = outcome.ms.min(stride.ms);
         outcome.has_changed |= stride.seen.has_changed != Some(false);
         outcome.targets.retain(|target| *target != to);
         outcome.targets.insert(0, to);

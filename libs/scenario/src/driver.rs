@@ -79,6 +79,11 @@ pub trait Driver {
         Err(DriverError::Unsupported("list the app's views".into()))
     }
 
+    /// The marks of the focus that it could tell only from a move, for [`crate::Sensing::markers`].
+    fn learnt_markers(&self) -> Option<String> {
+        None
+    }
+
     /// The bytes that the app holds.
     fn memory(&mut self) -> Result<u64, DriverError> {
         Err(DriverError::Unsupported("measure the app's memory".into()))

@@ -35,6 +35,8 @@ pub struct Settings {
 pub struct Sensing {
     /// A selector of the focused element.
     pub focus: Option<String>,
+    /// The classes and attributes that mark the focus, with ` | ` between. Known at once, they need no first move.
+    pub markers: Option<String>,
     /// The dotted names of the app's own functions or values.
     pub focus_hook: Option<String>,
     pub screen_hook: Option<String>,

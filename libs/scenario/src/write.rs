@@ -65,8 +65,12 @@ impl Writer {
     /// The whole file. `attributes` are the root's, beside those for `sensing`.
     pub fn document(&self, attributes: &[(&str, &str)], sensing: &Sensing) -> String {
         let remote = if sensing.remote == Default::default() { String::new() } else { sensing.remote.to_string() };
-        let hooks =
-            [("focus", &sensing.focus), ("focus-hook", &sensing.focus_hook), ("screen-hook", &sensing.screen_hook)];
+        let hooks = [
+            ("focus", &sensing.focus),
+            ("markers", &sensing.markers),
+            ("focus-hook", &sensing.focus_hook),
+            ("screen-hook", &sensing.screen_hook),
+        ];
         let hooks = hooks.map(|(name, value)| (name, value.as_deref().unwrap_or_default()));
         let root = opening("scenario", &[attributes, &hooks, &[("remote", &remote)]].concat());
         let steps: String = self.lines.iter().map(|line| format!("  {line}\n")).collect();

@@ -12,8 +12,8 @@ function launchApp(mail, way, relay) {
   var known = document.createElement("a");
   app.href = command.launch.address;
   known.href = relay;
-  // The host that drives the app may know the relay by a name that means nothing here.
-  if (command.launch.is_on_relay) app.hostname = known.hostname;
+  // The host that drives the app may be the relay's own machine.
+  if (command.launch.is_on_relay && /^(localhost|127\.[\d.]+|\[::1\])$/.test(app.hostname)) app.hostname = known.hostname;
   var owed = { id: command.id, request: command.request };
   var journey = { job: way.job, ticket: way.ticket, home: way.home, after: mail.number, events: owed.request.setup.events, owed: owed };
   var isHere = app.href.replace(/#.*/, "") === location.href.replace(/#.*/, "");

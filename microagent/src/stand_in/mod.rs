@@ -39,6 +39,11 @@ pub(crate) enum Reach {
     Tv(Tv),
 }
 
+const ON_ADB: &[&str] = match cfg!(feature = "web-apps") {
+    true => &["command", "android", relaylab_protocol::Exploration::ON_ANDROID],
+    false => &["command", "android"],
+};
+
 impl StandIn {
     pub(crate) fn shell(&self) -> Option<&Shell> {
         if let Reach::Shell(shell) = &self.reach { Some(shell) } else { None }
@@ -47,6 +52,7 @@ impl StandIn {
     pub(crate) fn profile(&self) -> Profile {
         let (way, executes, mut facts): (_, &[&str], _) = match &self.reach {
             Reach::Serial(_) => ("serial", &["firmware"], Facts::new()),
+            Reach::Shell(shell) if shell.adb_serial().is_some() => (shell.way(), ON_ADB, shell.facts()),
             Reach::Shell(shell) => (shell.way(), &["command"], shell.facts()),
             // Its web agent says what it executes.
             Reach::Tv(_) => ("tv", &[], Facts::new()),

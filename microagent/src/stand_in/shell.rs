@@ -61,6 +61,10 @@ impl Shell {
         self.transport.program()
     }
 
+    pub fn adb_serial(&self) -> Option<String> {
+        if let Transport::Adb { serial } = &self.transport { Some(serial.clone()) } else { None }
+    }
+
     pub fn facts(&self) -> Facts {
         self.facts.lock().clone()
     }

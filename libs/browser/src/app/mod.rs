@@ -21,6 +21,9 @@ use remote::KeyMap;
 type Result<T> = std::result::Result<T, DriverError>;
 
 const MOST_SYMPTOMS: usize = 100;
+const MARKER_SEPARATOR: &str = " | ";
+/// As the probe grades a marker that it has seen move.
+const PROVEN: u8 = 2;
 const LOW_BATTERY: f64 = 0.05;
 
 /// The way to the probe.
@@ -80,12 +83,27 @@ pub struct WebApp<L> {
     /// Of the present state.
     screenshot: Option<Screenshot>,
     screens_pictured: BTreeSet<String>,
+    has_misread: bool,
 }
 
 impl<L: Link> WebApp<L> {
     pub fn new(link: L, options: AppOptions) -> Self {
-        let (keys, last, guards, unreported, symptoms, screenshot, screens_pictured) = Default::default();
-        Self { link, options, keys, last, guards, unreported, symptoms, screenshot, screens_pictured }
+        let (keys, guards, unreported, symptoms, screenshot, screens_pictured) = Default::default();
+        let given = options.sensing.markers.iter().flat_map(|markers| markers.split(MARKER_SEPARATOR));
+        let last =
+            Sighting { markers: given.map(|marker| (marker.trim().into(), PROVEN)).collect(), ..Sighting::default() };
+        Self {
+            link,
+            options,
+            keys,
+            last,
+            guards,
+            unreported,
+            symptoms,
+            screenshot,
+            screens_pictured,
+            has_misread: false,
+        }
     }
 
     fn request(&self, operation: &str, query: &Query) -> Value {
@@ -117,6 +135,7 @@ impl<L: Link> WebApp<L> {
         seen.clues.is_suspect |= !self.symptoms.is_empty() || !self.screens_pictured.contains(&seen.screen);
         self.unreported.0.append(&mut seen.events);
         self.unreported.1 |= seen.clues.was_misread;
+        self.has_misread |= seen.clues.was_misread;
         (self.last, self.guards, self.screenshot) = (new, query.guards.clone(), None);
         Ok(&self.last.observation)
     }
@@ -218,6 +237,11 @@ impl<L: Link> Driver for WebApp<L> {
 
     fn declared_views(&mut self) -> Result<Vec<Declared>> {
         self.ask("declare")
+    }
+
+    fn learnt_markers(&self) -> Option<String> {
+        let proven = self.last.markers.iter().filter(|(_, grade)| **grade == PROVEN).map(|(marker, _)| marker.as_str());
+        self.has_misread.then(|| proven.collect::<Vec<_>>().join(MARKER_SEPARATOR))
     }
 
     fn memory(&mut self) -> Result<u64> {

@@ -40,26 +40,49 @@ struct Tile {
     title: String,
 }
 
-/// Gives each view a cell, next to one that an arrow leads to it from.
-fn lay_out(members: &[usize], edges: &HashMap<usize, Vec<&Edge>>) -> BTreeMap<usize, [i32; 2]> {
-    let (mut cells, mut taken, here) = (BTreeMap::new(), HashSet::new(), HashSet::<&usize>::from_iter(members));
-    for root in members {
+/// Lays out one row after another, each next to one that an arrow leads to it from.
+fn lay_out(rows: &BTreeMap<usize, usize>, edges: &HashMap<usize, Vec<&Edge>>) -> BTreeMap<usize, [i32; 2]> {
+    let arrows = |node: usize| {
+        edges
+            .get(&node)
+            .into_iter()
+            .flatten()
+            .filter(|edge| edge.key.is_arrow() && edge.to != edge.from && rows.contains_key(&edge.to))
+    };
+    let step =
+        |key: Key| [[1, 0], [0, 1], [-1, 0], [0, -1]][Key::ARROWS.iter().position(|arrow| *arrow == key).unwrap_or(0)];
+    // The views that follow in the same row, until the row ends or comes round.
+    let along = |node: usize, keys: [Key; 2]| {
+        let (mut seen, mut last) = (HashSet::from([node]), node);
+        std::iter::from_fn(move || {
+            let edge = arrows(last).find(|edge| keys.contains(&edge.key) && rows[&edge.to] == rows[&node])?;
+            last = edge.to;
+            seen.insert(last).then_some(edge)
+        })
+    };
+    let (mut cells, mut taken) = (BTreeMap::new(), HashSet::new());
+    for root in rows.keys() {
         let below = cells.values().map(|cell: &[i32; 2]| cell[1] + 1).max().unwrap_or(0);
         let mut queue = VecDeque::from([(*root, [0, below], [0, 1])]);
-        while let Some((node, mut cell, step)) = queue.pop_front() {
+        while let Some((node, mut origin, onward)) = queue.pop_front() {
             if cells.contains_key(&node) {
                 continue;
             }
-            while !taken.insert(cell) {
-                cell = [cell[0] + step[0], cell[1] + step[1]];
+            let head = along(node, [Key::Left, Key::Up]).last().map_or(node, |edge| edge.to);
+            let rest = along(head, [Key::Right, Key::Down])
+                .zip(1..)
+                .map(|(edge, count)| (edge.to, step(edge.key).map(|unit| unit * count)));
+            let row: Vec<_> =
+                [(head, [0, 0])].into_iter().chain(rest).filter(|(node, _)| !cells.contains_key(node)).collect();
+            let at = |origin: [i32; 2], [x, y]: [i32; 2]| [origin[0] + x, origin[1] + y];
+            while row.iter().any(|(_, offset)| taken.contains(&at(origin, *offset))) {
+                origin = at(origin, onward);
             }
-            cells.insert(node, cell);
-            for edge in edges.get(&node).into_iter().flatten().filter(|edge| here.contains(&edge.to)) {
-                let Some(arrow) = Key::ARROWS.iter().position(|arrow| *arrow == edge.key) else { continue };
-                let step = [[1, 0], [0, 1], [-1, 0], [0, -1]][arrow];
-                let next = (edge.to, [cell[0] + step[0], cell[1] + step[1]], step);
-                // A row is laid out whole before anything hangs from it.
-                if edge.key == Key::Right { queue.push_front(next) } else { queue.push_back(next) }
+            for (node, offset) in row {
+                cells.insert(node, at(origin, offset));
+                taken.insert(at(origin, offset));
+                let ways = arrows(node).filter(|edge| rows[&edge.to] != rows[&node]);
+                queue.extend(ways.map(|edge| (edge.to, at(at(origin, offset), step(edge.key)), step(edge.key))));
             }
         }
     }
@@ -75,11 +98,14 @@ impl Model {
         let places = self.views.iter().map(|view| (view.id, &*view.screen));
         let screen_of: BTreeMap<_, _> =
             places.chain(self.states.iter().map(|state| (state.id, &*state.screen))).collect();
+        let row_of = |id| self.view(id).map_or(id, |view| view.row);
         for screen in &self.screens {
             let members: Vec<_> =
                 screen_of.iter().filter(|(_, name)| **name == screen.name).map(|(id, _)| *id).collect();
-            let (cells, left) =
-                (lay_out(&members, &edges), MARGIN * 2 + screen.screenshot.as_ref().map_or(0, |_| PICTURE[0]));
+            let (cells, left) = (
+                lay_out(&members.iter().map(|id| (*id, row_of(*id))).collect(), &edges),
+                MARGIN * 2 + screen.screenshot.as_ref().map_or(0, |_| PICTURE[0]),
+            );
             let middle =
                 |node: &usize| cells.get(node).map(|[x, y]| [left + x * CELL[0] + 56, HEADING + y * CELL[1] + 17]);
             let own: Vec<_> = members.iter().flat_map(|node| edges.get(node)).flatten().collect();
@@ -114,7 +140,7 @@ impl Model {
     }
 
     fn tile(&self, id: usize, [x, y]: [i32; 2]) -> Tile {
-        let view = self.views.binary_search_by_key(&id, |view| view.id).ok().map(|index| &self.views[index]);
+        let view = self.view(id);
         let faults: Vec<_> =
             self.faults.iter().filter(|fault| fault.view == id).map(|fault| fault.kind.to_string()).collect();
         let name = match view {

@@ -110,6 +110,7 @@ impl Loader<'_> {
             detail: attributes.word("detail")?.unwrap_or_default(),
             sensing: Sensing {
                 focus: attributes.text("focus")?,
+                markers: attributes.text("markers")?,
                 focus_hook: attributes.text("focus-hook")?,
                 screen_hook: attributes.text("screen-hook")?,
                 remote: attributes.word("remote")?.unwrap_or_default(),

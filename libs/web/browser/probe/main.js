@@ -18,13 +18,19 @@ var refused = 0;
 var isHoldingBack = false;
 var scrolledAt = 0;
 
+/** @param {number} arrow */
+function beginInput(arrow) {
+  beginAftermath(arrow, lastFocus);
+  aftermath.hasShownPicture = isPlaying();
+}
+
 /** A dialog may open between the driver's last look and its key. Only here can the two be put in order.
  * @param {KeyboardEvent} event */
 function onKey(event) {
   if (event.type === "keydown") {
     isHoldingBack = refused > 0 || (guards.length > 0 && guards.indexOf(currentScreen()) >= 0);
     if (isHoldingBack) refused++;
-    else beginAftermath(event.keyCode >= 37 && event.keyCode <= 40 ? event.keyCode - 37 : -1, lastFocus);
+    else beginInput(event.keyCode >= 37 && event.keyCode <= 40 ? event.keyCode - 37 : -1);
   }
   if (!isHoldingBack) return openWork();
   event.preventDefault();
@@ -135,7 +141,7 @@ var OPERATIONS = {
   },
   // For a change that no key brings.
   begin: function () {
-    beginAftermath(-1, lastFocus);
+    beginInput(-1);
     openWork();
     return true;
   },

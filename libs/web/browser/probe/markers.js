@@ -122,7 +122,7 @@ function markersOn(element) {
  * @param {Element | null} origin */
 function correctGuesses(origin) {
   var thought = aftermath.focusBefore;
-  if (origin && (!isAttached(origin) || (thought && related(origin, thought)))) return;
+  if (origin && thought && (!isAttached(origin) || related(origin, thought))) return;
   var wrong = (thought && isAttached(thought) ? markersOn(thought) : []).filter(function (token) {
     return markers[token] === GUESSED;
   });

@@ -141,6 +141,7 @@ function trackPromises(owner, name) {
   if (!own) return;
   owner[name] = function () {
     var answer = own.apply(this, arguments);
+    if (!answer) return answer;
     var release = hold();
     // A promise of its own, so that a rejection which the app ignores stays unhandled.
     return answer.then(function (/** @type {unknown} */ value) {
@@ -155,11 +156,12 @@ function trackPromises(owner, name) {
 
 function trackRequests() {
   var send = XMLHttpRequest.prototype.send;
-  XMLHttpRequest.prototype.send = function (body) {
+  XMLHttpRequest.prototype.send = function (/** @type {any} */ body) {
     if (!(/** @type {any} */ (this).isRelaylabs)) this.addEventListener("loadend", hold());
     send.call(this, body);
   };
   trackPromises(window, "fetch");
+  trackPromises(HTMLMediaElement.prototype, "play");
   ["json", "text", "blob", "arrayBuffer"].forEach(function (name) {
     trackPromises(window.Response && Response.prototype, name);
   });

@@ -16,8 +16,11 @@ const SEARCH_SHARE: f64 = 0.7;
 pub(super) fn run(run: &UnitRun<'_>, unit: &Exploration) -> Result<(), String> {
     let Exploration { focus, focus_hook, screen_hook, start, avoid, iterations, .. } = unit.clone();
     let remote = unit.remote.as_deref().map(str::parse).transpose()?.unwrap_or_default();
-    let (sensing, usual, timeout) =
-        (Sensing { focus, focus_hook, screen_hook, remote }, Options::default(), run.unit.timeout.as_duration());
+    let (sensing, usual, timeout) = (
+        Sensing { focus, focus_hook, screen_hook, remote, markers: None },
+        Options::default(),
+        run.unit.timeout.as_duration(),
+    );
     let options = Options {
         keys: unit.keys.as_deref().map_or(Ok(usual.keys), Key::parse_list)?,
         views: unit.views.map_or(usual.views, |views| views as usize),

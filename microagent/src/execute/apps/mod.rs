@@ -45,7 +45,8 @@ impl UnitRun<'_> {
     }
 
     fn android(&self, target: &AppTarget) -> Android {
-        Android::new(AndroidShell::choose(target.address.clone()), target.app.as_deref().unwrap_or_default())
+        let own = self.workspace.around.stand_in.as_ref().and_then(|device| device.shell()?.adb_serial());
+        Android::new(AndroidShell::choose(own.or(target.address.clone())), target.app.as_deref().unwrap_or_default())
     }
 
     fn say(&self, line: &str) {
@@ -133,7 +134,7 @@ pub(super) fn explore(run: &UnitRun<'_>, unit: &Exploration) -> bool {
     #[cfg(feature = "web-apps")]
     let explored = exploration::run(run, unit);
     #[cfg(not(feature = "web-apps"))]
-    let explored = run.filled_in(&unit.target).and(Err(lacking())).map_err(|error| error.to_string());
+    let explored = run.filled_in(&unit.target).and(Err::<(), _>(lacking())).map_err(|error| error.to_string());
     if let Err(message) = explored {
         let status = if run.workspace.around.control.is_cancelled() { Status::NotRun } else { Status::Error };
         run.recorder.result(Outcome { log: run.recorder.take_log(), ..Outcome::of_unit(status, message) });
