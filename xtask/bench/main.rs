@@ -4,10 +4,12 @@ mod browser;
 mod bundle;
 mod commands;
 mod embedded;
+mod explorer;
 mod memory;
 mod network;
 mod relations;
 mod repeats;
+mod scenarios;
 mod scripts;
 mod sharding;
 mod streams;
@@ -35,6 +37,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("network", network::measure),
     ("repeats", repeats::measure),
     ("relations", relations::measure),
+    ("scenarios", scenarios::measure),
+    ("soak", scenarios::measure_memory),
+    ("explorer", explorer::measure),
     ("updates", updates::measure),
     ("memory", memory::measure),
 ];

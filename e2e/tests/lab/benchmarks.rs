@@ -267,3 +267,18 @@ fn compare_lists_measurements_that_vanished() {
     }
     lab.harness(&["compare", "1", "2"]).says("No longer measured (1)").says("old of u/t");
 }
+
+#[test]
+fn the_html_report_has_the_trend_over_runs_with_each_limit() {
+    let lab = Lab::default();
+    let manifest = "type = 'benchmark'\n[properties]\nms = 0\n[[test]]\nname = 'b'\nscript = 'b.js'";
+    let pack = lab.pack("p", manifest, &[("b.js", "test('t', (t) => t.measure('start', +t.properties.ms, 'ms'));")]);
+    lab.harness(&["run", &pack, "--set", "ms=100", "--html", "r.html"]).exits(0);
+    assert!(!lab.read("r.html").contains("From run to run"));
+    lab.harness(&["threshold", "create", "1", "-o", "limits.toml"]).exits(0);
+    lab.harness(&["run", &pack, "--set", "ms=200", "--thresholds", "limits.toml", "--html", "r.html"]).exits(1);
+    let trend = lab.read("r.html").split_once("From run to run on local").unwrap().1.to_owned();
+    for shown in ["Run 1 (1.0.0): 100 ms, unjudged", "Run 2 (1.0.0): 200 ms, limit 113 ms", r#"class="limit""#] {
+        assert!(trend.contains(shown), "{shown} is not in {trend}");
+    }
+}

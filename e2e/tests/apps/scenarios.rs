@@ -1,0 +1,129 @@
+//! Scenarios in a local Chromium, from the command line.
+
+use relaylab_e2e::{Lab, Output, binary};
+
+use super::{example, example_pack};
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_example_pack_passes_through_each_web_driver() {
+    let lab = Lab::default();
+    let output = lab.report(&["run", &example("")]).exits(0);
+    for test in ["chromium/play", "chromium/browse", "in-page/play", "in-page/browse", "platform", "explore/model"] {
+        assert_eq!(output.result(test)["status"], "passed", "{output}");
+    }
+    assert_eq!(output.result("in-page/play")["measurements"][0]["name"], "start");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_failure_shows_where_and_what_with_a_screenshot() {
+    let lab = Lab::default();
+    lab.write(
+        "é flows/part.xml",
+        "<scenario>\n<key name='${key}'/>\n<check focus='#search' timeout='100ms'/></scenario>",
+    );
+    let file =
+        lab.write("é flows/lone.xml", "<scenario log='lone.log'><log>hello</log><include file='part.xml'/></scenario>");
+    let run = [
+        "run",
+        &file,
+        "--app",
+        &example("app/index.html"),
+        "--set",
+        "key=down",
+        "--html",
+        "r.html",
+        "--artifacts",
+        "out",
+    ];
+    let output = lab.report(&run).exits(1).has(&["failed lone"]);
+    let output = output
+        .explains("lone", r#"part.xml:3: expected focus #search within 100ms; saw screen "home", focus #library"#);
+    output.explains("lone", "lone.xml:1\nLast steps:").explains("lone", "part.xml:2: <key name='${key}'/>");
+    assert!(lab.read("out/local/lone/lone.log").contains("hello") && lab.path("out/local/lone/failure.jpg").exists());
+    assert!(lab.read("r.html").contains(r#"src="data:image/jpeg;base64,/9j/"#));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn steps_wait_for_late_work_and_what_cannot_be_caused_is_an_error() {
+    let lab = Lab::default();
+    // Until its timer and its request are done, it drops keys.
+    let page = "<p id=a class=on>a<p id=b>b<p id=c>c<script>var busy, at = 0, all = document.querySelectorAll('p');
+        onkeydown = function () { if (busy) return; busy = true; setTimeout(function () { fetch('pack.toml').then(function () {
+        all[at].className = ''; all[++at].className = 'on'; busy = false; }); }, 200); };</script>";
+    let tests = "[[test]]\nname = 't'\nscenario = '*.xml'\napp = 'a.html'";
+    let files = [
+        ("a.html", page),
+        ("late.xml", "<scenario><key name='down' times='2'/><check focus='#c' timeout='0ms'/></scenario>"),
+        ("battery.xml", "<scenario><simulate event='battery-low'/></scenario>"),
+        ("selector.xml", "<scenario><check hidden='##'/></scenario>"),
+    ];
+    let output = lab.report(&["run", &lab.pack("p", tests, &files)]).exits(3);
+    let output = output.has(&["passed t/late", "error t/battery", "error t/selector"]);
+    output.explains("t/battery", "does not call navigator.getBattery()").explains("t/selector", "not a valid selector");
+}
+
+#[test]
+fn mistakes_are_found_before_the_run() {
+    let lab = Lab::default();
+    let file = lab.write("bad.xml", "<scenario>\n  <key name='dwon'/>\n</scenario>");
+    for command in ["check", "run"] {
+        lab.harness(&[command, &file]).exits(2).says("bad.xml:2:3: `name`: unknown key `dwon`");
+    }
+    lab.harness(&["check", &example("flows/play.xml")]).exits(0).says("in 3 files");
+    let mistakes = [
+        ("scenario = 'flows/play.xml'\napp = 'app/indx.html'", "did you mean `app/index.html`?"),
+        ("scenario = 'parts/clip.xml'", "needs an `app`"),
+        ("scenario = 'flows/play.xml'\ndriver = 'devtools'", "needs address"),
+        ("scenario = 'flows/play.xml'\nroles = { tv = 'a' }", "need driver = \"in-page\""),
+        ("explore = 'app/index.html'\nkeys = 'arows'", "unknown key `arows`"),
+        ("explore = '${site}'", "there is no property `site`"),
+    ];
+    for (settings, message) in mistakes {
+        lab.harness(&["check", &example_pack(&lab, &format!("[[test]]\nname = 't'\n{settings}"), &[])])
+            .exits(2)
+            .says(message);
+    }
+}
+
+#[test]
+#[ignore = "needs xmllint"]
+fn the_schema_accepts_the_examples_and_refuses_a_wrong_key() {
+    let lab = Lab::default();
+    let schema = lab.write("s.xsd", lab.harness(&["schema"]).exits(0).stdout);
+    let validate =
+        |files: &[String]| Output::of(lab.command("xmllint").args(["--noout", "--schema", &schema]).args(files));
+    validate(&["flows/play.xml", "flows/browse.xml", "platform.xml", "kiosk.xml"].map(example)).exits(0);
+    validate(&[lab.write("bad.xml", "<scenario><key name='dwon'/></scenario>")]).exits(3);
+}
+
+#[test]
+#[ignore = "needs Chromium and Python"]
+fn recorded_keys_become_a_scenario_that_passes() {
+    const TYPIST: &str = r#"
+import os, pty, sys, termios, time
+child, terminal = pty.fork()
+if not child:
+    os.execv(sys.argv[1], sys.argv[1:])
+heard = b""
+for count, key in enumerate([b"\x1b[B", b"\x1b[B", b"i", b"c", b"\x1b[C", b"\r", b"\x7f", b"\x03"], 1):
+    while heard.count(b"screen ") < count:
+        heard += os.read(terminal, 4096)
+    while termios.tcgetattr(terminal)[3] & termios.ICANON:
+        time.sleep(0.01)
+    os.write(terminal, key)
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"#;
+    let lab = Lab::default();
+    let record = ["record", &example("app/index.html"), "--headless", "-o", "r.xml"];
+    Output::of(lab.command("python3").args(["-c", TYPIST]).arg(binary("harness")).args(record)).exits(0);
+    let recorded = lab.read("r.xml");
+    assert!(
+        recorded.contains("<text>ic</text>") && recorded.contains(r##"<check screen="player" focus="#pause"/>"##),
+        "{recorded}"
+    );
+    lab.report(&["run", "r.xml"]).exits(0).has(&["passed r"]);
+    lab.harness(&record).exits(2).says("r.xml is there already");
+}
