@@ -1,6 +1,7 @@
 //! A lab of real processes on loopback, for tests. Everything that it starts is killed when it is dropped.
 
 mod output;
+pub mod postgres;
 mod process;
 
 use std::collections::BTreeMap;
@@ -58,6 +59,11 @@ pub fn until<T>(what: &str, mut condition: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// A loopback address for one server, so that nothing else takes its ports while it is down.
+pub fn own_address() -> String {
+    format!("127.{}.{}.{}", fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255))
+}
+
 /// A scratch folder and an environment. Until a relay is started, the harness uses its embedded lab.
 pub struct Lab {
     pub env: BTreeMap<String, String>,
@@ -81,12 +87,21 @@ impl Default for Lab {
 }
 
 impl Lab {
-    /// A relay with extra `options`, and these agents, idle.
-    pub fn start(options: &[&str], agents: &[&str]) -> Self {
+    /// Signed in, with no relay yet.
+    pub fn with_tokens() -> Self {
         let mut lab = Self::default();
-        lab.relay_options.extend(options.iter().map(|option| option.to_string()));
         for (name, value) in [("ADMIN_TOKEN", ADMIN_TOKEN), ("ENROLL_TOKEN", ENROLL_TOKEN), ("TOKEN", ADMIN_TOKEN)] {
             lab.env.insert(format!("RELAYLAB_{name}"), value.into());
+        }
+        lab
+    }
+
+    /// A relay with extra `options`, and these agents, idle. With `RELAYLAB_TEST_DATABASE=postgres`, it is on that.
+    pub fn start(options: &[&str], agents: &[&str]) -> Self {
+        let mut lab = Self::with_tokens();
+        lab.relay_options.extend(options.iter().map(|option| option.to_string()));
+        if std::env::var("RELAYLAB_TEST_DATABASE").is_ok_and(|database| database == "postgres") {
+            lab.env.insert("RELAYLAB_DATABASE_URL".into(), postgres::new_database(&postgres::shared_server()));
         }
         lab.start_relay();
         agents.iter().for_each(|name| lab.start_agent(name, &[]));
@@ -133,8 +148,7 @@ impl Lab {
 
     /// Starts the relay, on the same addresses if it has run before.
     pub fn start_relay(&mut self) {
-        // Each lab has an address of its own, so that nothing else takes its ports while its relay is down.
-        let own = || format!("127.{}.{}.{}:0", fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
+        let own = || format!("{}:0", own_address());
         let [listen, web] =
             [&self.url, &self.web_url].map(|url| url.split("://").nth(1).map_or_else(own, String::from));
         let mut arguments = vec!["--listen", &listen, "--web-listen", &web, "--data-dir", "relay"];

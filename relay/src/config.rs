@@ -3,9 +3,9 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use relaylab_protocol::Token;
+use relaylab_protocol::{Millis, Token};
 
-use crate::{Database, Policy};
+use crate::{BlobStorage, Database, Policy, Webhook};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -22,15 +22,44 @@ pub struct Config {
     pub server_ports: Option<std::ops::RangeInclusive<u16>>,
     /// The host at which devices reach test servers; by default, the one at which they reach the relay.
     pub server_host: Option<String>,
-    pub data_dir: PathBuf,
+    /// On PostgreSQL: the listener for other relays; by default, any port beside the main listener.
+    pub peer_listen: Option<SocketAddr>,
+    /// On PostgreSQL: this relay's own host, as other relays and devices reach it.
+    pub advertise: Option<String>,
+    pub storage: Storage,
     /// Where to put what a joining agent needs: the generated enrolment token and certificate.
     pub join_dir: Option<PathBuf>,
     /// Holds the agent's builds, as `TRIPLE/PROGRAM`.
     pub agents_dir: Option<PathBuf>,
-    /// By default, SQLite in the data folder.
-    pub database: Option<Database>,
+    /// How long runs are kept after their end; by default, for ever.
+    pub keep: Option<Millis>,
+    pub webhook: Option<Webhook>,
     pub access: Access,
     pub policy: Policy,
+}
+
+/// Where a lab is kept.
+#[derive(Clone, Debug)]
+pub struct Storage {
+    pub data_dir: PathBuf,
+    /// By default, SQLite in the data folder.
+    pub database: Option<Database>,
+    /// By default, in the data folder.
+    pub blobs: Option<BlobStorage>,
+}
+
+impl Storage {
+    pub fn in_folder(data_dir: PathBuf) -> Self {
+        Self { data_dir, database: None, blobs: None }
+    }
+
+    pub(crate) fn database(&self) -> Database {
+        self.database.clone().unwrap_or_else(|| Database::SqliteFile(self.data_dir.join("relaylab.db")))
+    }
+
+    pub(crate) fn blobs(&self) -> BlobStorage {
+        self.blobs.clone().unwrap_or_else(|| BlobStorage::Folder(self.data_dir.join("blobs")))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -66,10 +95,13 @@ impl Config {
             public_web_url: None,
             server_ports: None,
             server_host: None,
-            data_dir,
+            peer_listen: None,
+            advertise: None,
+            storage: Storage::in_folder(data_dir),
             join_dir: None,
             agents_dir: None,
-            database: None,
+            keep: None,
+            webhook: None,
             access,
             policy: Policy::default(),
         }

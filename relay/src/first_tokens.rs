@@ -27,10 +27,11 @@ pub(crate) async fn install(store: &Store, config: &Config, pin: Option<Digest>)
             "RELAYLAB_ADMIN_TOKEN and RELAYLAB_ENROLL_TOKEN are the same, which would make every device an admin";
         return Err(StartError::Token(format!("{problem}; choose two")));
     }
-    let join_dir = config.join_dir.as_ref().unwrap_or(&config.data_dir);
+    let join_dir = config.join_dir.as_ref().unwrap_or(&config.storage.data_dir);
     Ok(FirstTokens {
         in_memory: None,
-        admin_file: install_one(store, Role::Admin, admin.as_ref(), &config.data_dir.join("admin-token"), pin).await?,
+        admin_file: install_one(store, Role::Admin, admin.as_ref(), &config.storage.data_dir.join("admin-token"), pin)
+            .await?,
         enroll_file: install_one(store, Role::Enroll, enroll.as_ref(), &join_dir.join("enroll-token"), pin).await?,
     })
 }

@@ -1,38 +1,48 @@
 //! The relay: the server that agents poll and the harness talks to.
 
 mod api;
+mod backup;
 mod blobs;
 mod bundle_files;
+mod clock;
+mod cluster;
 mod config;
 mod emulator;
 mod first_tokens;
 mod instructions;
 mod listener;
 mod memo;
+mod metrics;
+mod outbound;
 mod presence;
 mod private_file;
 mod rate_limit;
+mod retention;
 mod store;
 mod tls;
 mod vault;
 mod wakeups;
+mod webhook;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use relaylab_protocol::{Run, RunId};
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub use api::openapi;
-pub use config::{Access, Config, Encryption};
+pub use backup::{Copied, CopyError, back_up, migrate, restore};
+pub use blobs::BlobStorage;
+pub use config::{Access, Config, Encryption, Storage};
 pub use store::{Database, Policy, StoreError};
+pub use webhook::Webhook;
 
 use listener::Listener;
 use rate_limit::RateLimit;
-use store::{CancelRun, Store, Sweeper};
+use store::{CancelRun, Leave, Store, Sweeper};
 
 /// How long requests in flight get to finish when the relay stops.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -49,6 +59,12 @@ pub enum StartError {
     Store(#[from] StoreError),
     #[error("cannot open blob storage: {0}")]
     Blobs(#[from] object_store::Error),
+    #[error("this blob storage is not the lab's, as it lacks the file {0}; give every relay the same --blobs")]
+    ForeignBlobs(String),
+    #[error("cannot advertise {0}: {1}; give --advertise a host name or an IP address, with no port")]
+    Advertise(String, String),
+    #[error("cannot prepare the webhook: {0}")]
+    Webhook(String),
     #[error("{0}")]
     Token(String),
 }
@@ -72,13 +88,14 @@ pub struct Relay {
     store: Store,
     stopping: CancellationToken,
     listeners: JoinSet<()>,
-    sweeper: JoinHandle<()>,
-    emulator: JoinHandle<()>,
+    /// What goes on with no request.
+    chores: JoinSet<()>,
 }
 
 impl Relay {
     pub async fn start(config: Config) -> Result<Self, StartError> {
-        private_file::create_folder(&config.data_dir).map_err(StartError::file(&config.data_dir))?;
+        let data_dir = &config.storage.data_dir;
+        private_file::create_folder(data_dir).map_err(StartError::file(data_dir))?;
         let certificate = tls::main_certificate(&config)?;
         let pin = certificate.as_ref().and_then(|certificate| certificate.pin);
         let main = Listener::bind(config.listen, "--listen", certificate.map(|certificate| certificate.acceptor))?;
@@ -86,23 +103,38 @@ impl Relay {
         let web = config.web_listen.map(|address| Listener::bind(address, "--web-listen", web_tls)).transpose()?;
         let plain = config.plain_listen.map(|address| Listener::bind(address, "--plain-listen", None)).transpose()?;
 
-        let database =
-            config.database.clone().unwrap_or_else(|| Database::SqliteFile(config.data_dir.join("relaylab.db")));
-        let store = Store::open(&database, config.policy).await?;
+        let store = Store::open(&config.storage.database(), config.policy).await?;
+        let blobs = blobs::Blobs::open(&config.storage.blobs())?;
+        if store.is_clustered() || config.storage.blobs.is_some() || store.lab_name().await?.is_some() {
+            blobs.match_with(&store).await?;
+        }
+        let vault = vault::Vault::new(data_dir.join(vault::KEY_FILE));
+        let membership = cluster::join(&store, &config, main.endpoint().address, &vault, pin).await?;
+        let courier =
+            config.webhook.clone().map(|webhook| webhook::Courier::new(store.clone(), webhook)).transpose()?;
+        // Wherever devices reach the relay, they must reach its test servers.
+        let server_ip = config.web_listen.filter(|web| !web.ip().is_loopback()).unwrap_or(config.listen).ip();
+        // Among several relays, the host in a request is the load balancer's.
+        let own_host = membership.as_ref().and_then(|member| match server_ip {
+            ip if ip.is_unspecified() || config.advertise.is_some() => member.host.clone(),
+            IpAddr::V4(ip) => Some(ip.to_string()),
+            IpAddr::V6(ip) => Some(format!("[{ip}]")),
+        });
         let tokens = first_tokens::install(&store, &config, pin).await?;
         let stopping = CancellationToken::new();
         let sole_owner = if let Access::InMemory { name, .. } = &config.access { Some(name.clone()) } else { None };
         let app = Arc::new(api::App {
             store: store.clone(),
-            blobs: blobs::Blobs::open(&config.data_dir.join("blobs"))?,
-            builds: api::Builds::new(config.agents_dir.unwrap_or_else(|| config.data_dir.join("agents"))),
-            vault: vault::Vault::new(config.data_dir.join("secrets.key")),
+            blobs,
+            builds: api::Builds::new(config.agents_dir.unwrap_or_else(|| data_dir.join("agents"))),
+            vault,
             bundle_files: bundle_files::BundleFiles::default(),
             join_attempts: RateLimit::per_minute(60),
             code_guesses: RateLimit::per_minute(10),
             shares_database: tokens.in_memory.is_some(),
             servers: Default::default(),
             apps: Default::default(),
+            peers: Default::default(),
             emulator: Default::default(),
             callers: api::Callers::new(tokens.in_memory),
             intake_budget: api::intake_budget(),
@@ -113,10 +145,9 @@ impl Relay {
                 web: web.as_ref().map(Listener::endpoint),
                 public_url: config.public_url,
                 public_web_url: config.public_web_url,
-                // Wherever devices reach the relay, they must reach its test servers.
-                server_ip: config.web_listen.filter(|web| !web.ip().is_loopback()).unwrap_or(config.listen).ip(),
+                server_ip,
                 server_ports: config.server_ports,
-                server_host: config.server_host,
+                server_host: config.server_host.or(own_host),
             },
         });
 
@@ -124,20 +155,34 @@ impl Relay {
             [Some(&main), web.as_ref(), plain.as_ref()].map(|listener| listener.map(Listener::url));
         let mut listeners = JoinSet::new();
         let api = api::router(app.clone());
-        for listener in [Some(main), plain].into_iter().flatten() {
-            listeners.spawn(listener.serve(api.clone(), stopping.clone()));
-        }
+        let mut serve = |listener: Listener, router| {
+            listeners.spawn(listener.counting_in(&store.shared.metrics.connections).serve(router, stopping.clone()));
+        };
+        [Some(main), plain].into_iter().flatten().for_each(|listener| serve(listener, api.clone()));
         if let Some(web) = web {
-            listeners.spawn(web.serve(api::device_web::router(app.clone()), stopping.clone()));
+            serve(web, api::device_web::router(app.clone()));
         }
+        let mut chores = JoinSet::new();
+        if let Some(member) = membership {
+            serve(member.listener, api::peers::router(app.clone(), &member.secret));
+            chores.spawn(store.clone().share_wakeups());
+            chores.spawn(app.clone().follow_revocations());
+        }
+        if let Some(keep) = config.keep {
+            chores.spawn(retention::run(app.clone(), keep));
+        }
+        if let Some(courier) = courier {
+            chores.spawn(courier.run());
+        }
+        chores.spawn(Sweeper::new(store.clone()).run());
+        chores.spawn(emulator::run(app, sole_owner));
         Ok(Self {
             url: url.unwrap_or_default(),
             web_url,
             plain_url,
             admin_token_file: tokens.admin_file,
             enroll_token_file: tokens.enroll_file,
-            sweeper: tokio::spawn(Sweeper::new(store.clone()).run()),
-            emulator: tokio::spawn(emulator::run(app, sole_owner)),
+            chores,
             store,
             stopping,
             listeners,
@@ -154,11 +199,16 @@ impl Relay {
     }
 
     /// Answers waiting polls, lets requests in flight finish, and stops. Open runs go on at the next start.
-    pub async fn stop(self) {
-        self.sweeper.abort();
-        self.emulator.abort();
+    pub async fn stop(mut self) {
+        self.chores.shutdown().await;
         self.stopping.cancel();
-        if tokio::time::timeout(DRAIN, self.listeners.join_all()).await.is_err() {
+        let drain = async {
+            self.listeners.join_all().await;
+            if let Err(error) = self.store.write(Leave).await {
+                tracing::warn!(%error, "cannot tell other relays that this one stops");
+            }
+        };
+        if tokio::time::timeout(DRAIN, drain).await.is_err() {
             tracing::warn!("cutting off requests that are still in flight");
         }
     }

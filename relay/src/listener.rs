@@ -8,21 +8,29 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use prometheus_client::metrics::gauge::Gauge;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 use crate::StartError;
+use crate::metrics::Counted;
 
 /// For the TLS handshake and for each request's head, and so also how long an idle connection is kept.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
 /// A whole fleet reconnects at once after a restart.
 const BACKLOG: u32 = 4096;
+/// TLS handshakes begin at most this often, after a burst, so that such a storm leaves time for requests.
+const HANDSHAKE_INTERVAL: Duration = Duration::from_micros(500);
+const HANDSHAKE_BURST: Duration = Duration::from_millis(100);
+/// A connection whose turn is further off is closed: its client would give up first, and comes back after a pause.
+const LONGEST_TURN: Duration = Duration::from_secs(8);
 
 /// How a request arrived; an extension of every request.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Transport {
     /// Over TLS or from this machine.
     pub confidential: bool,
@@ -51,6 +59,7 @@ pub(crate) struct Listener {
     socket: TcpListener,
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
+    open_connections: Gauge,
 }
 
 impl Listener {
@@ -60,7 +69,7 @@ impl Listener {
             socket.set_reuseaddr(cfg!(unix))?;
             socket.bind(address)?;
             let socket = socket.listen(BACKLOG)?;
-            Ok(Self { address: socket.local_addr()?, socket, tls })
+            Ok(Self { address: socket.local_addr()?, socket, tls, open_connections: Gauge::default() })
         };
         bind().map_err(|source| StartError::Listen { address, option, source })
     }
@@ -68,6 +77,10 @@ impl Listener {
     /// On the first of `ports` that is free.
     pub fn bind_any(ip: std::net::IpAddr, ports: std::ops::RangeInclusive<u16>) -> Option<Self> {
         ports.into_iter().find_map(|port| Self::bind((ip, port).into(), "--server-ports", None).ok())
+    }
+
+    pub fn counting_in(self, open_connections: &Gauge) -> Self {
+        Self { open_connections: open_connections.clone(), ..self }
     }
 
     pub fn endpoint(&self) -> Endpoint {
@@ -81,7 +94,7 @@ impl Listener {
     }
 
     pub async fn serve(self, router: Router, stopping: CancellationToken) {
-        let connections = GracefulShutdown::new();
+        let (connections, mut handshakes) = (GracefulShutdown::new(), Pacer(Instant::now()));
         while let Some(accepted) = stopping.run_until_cancelled(self.socket.accept()).await {
             let (stream, peer) = match accepted {
                 Ok((stream, peer)) => (stream, peer.ip().to_canonical()),
@@ -94,18 +107,40 @@ impl Listener {
             let _only_costs_latency = stream.set_nodelay(true);
             let transport = Transport { confidential: self.tls.is_some() || peer.is_loopback(), peer };
             let (router, watcher, stopping) = (router.clone(), connections.watcher(), stopping.clone());
-            match self.tls.clone() {
-                None => tokio::spawn(serve_connection(stream, router, transport, watcher)),
-                Some(tls) => tokio::spawn(async move {
-                    let handshake = tokio::time::timeout(GREETING_TIMEOUT, tls.accept(stream));
-                    if let Some(Ok(Ok(stream))) = stopping.run_until_cancelled(handshake).await {
-                        serve_connection(stream, router, transport, watcher).await;
-                    }
-                }),
+            let counted = Counted::in_gauge(&self.open_connections);
+            let Some(tls) = self.tls.clone() else {
+                tokio::spawn(serve_connection(stream, router, transport, watcher, counted));
+                continue;
             };
+            let Some(turn) = handshakes.next_turn(Instant::now()) else { continue };
+            tokio::spawn(async move {
+                let handshake = async {
+                    if turn > Instant::now() {
+                        tokio::time::sleep_until(turn).await;
+                    }
+                    tokio::time::timeout(GREETING_TIMEOUT, tls.accept(stream)).await
+                };
+                // A task of its own, which holds no room for the handshake.
+                if let Some(Ok(Ok(stream))) = stopping.run_until_cancelled(handshake).await {
+                    tokio::spawn(serve_connection(Box::new(stream), router, transport, watcher, counted));
+                }
+            });
         }
         drop(self.socket);
         connections.shutdown().await;
+    }
+}
+
+/// Holds the time of the latest turn that was given.
+struct Pacer(Instant);
+
+impl Pacer {
+    fn next_turn(&mut self, now: Instant) -> Option<Instant> {
+        let turn = self.0.max(now.checked_sub(HANDSHAKE_BURST).unwrap_or(now)) + HANDSHAKE_INTERVAL;
+        (turn <= now + LONGEST_TURN).then(|| {
+            self.0 = turn;
+            turn
+        })
     }
 }
 
@@ -114,6 +149,7 @@ async fn serve_connection(
     router: Router,
     transport: Transport,
     watcher: Watcher,
+    _counted: Counted,
 ) {
     let service = hyper::service::service_fn(move |mut request: hyper::Request<Incoming>| {
         request.extensions_mut().insert(transport);
@@ -123,5 +159,20 @@ async fn serve_connection(
     builder.timer(TokioTimer::new()).header_read_timeout(GREETING_TIMEOUT);
     if let Err(error) = watcher.watch(builder.serve_connection(TokioIo::new(stream), service)).await {
         tracing::debug!(%error, "a connection broke");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_storm_of_handshakes_is_spread_out_and_bounded() {
+        let (mut pacer, now) = (Pacer(Instant::now()), Instant::now() + Duration::from_secs(1));
+        let turns: Vec<_> = (0..20_000).filter_map(|_| pacer.next_turn(now)).collect();
+        let within = |millis| turns.iter().filter(|turn| **turn <= now + Duration::from_millis(millis)).count();
+        assert_eq!((within(0), within(1000), turns.len()), (200, 2200, 16_200));
+        let later = now + Duration::from_secs(9);
+        assert!(pacer.next_turn(later).is_some_and(|turn| turn <= later));
     }
 }

@@ -1,31 +1,32 @@
 //! The `relay` command.
 
+mod logging;
+
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Args, Parser, Subcommand};
 use relaylab_protocol::{Millis, Token};
-use relaylab_relay::{Access, Config, Database, Encryption, Policy, Relay};
+use relaylab_relay::{Access, BlobStorage, Config, Copied, Database, Encryption, Policy, Relay, Storage, Webhook};
 
 /// Relaylab's server: hands packs to the agents that poll it, and stores their results.
 ///
 /// RELAYLAB_ADMIN_TOKEN and RELAYLAB_ENROLL_TOKEN set its first tokens; unset, it generates them.
 #[derive(Parser)]
-#[command(name = "relay", version)]
+#[command(name = "relay", version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 struct Options {
+    #[command(subcommand)]
+    task: Option<Task>,
+
     /// The main listener: the API and native agents. Off loopback it uses TLS
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7070", value_parser = address)]
     listen: SocketAddr,
     /// The device-web listener: browsers and downloads. Plain HTTP unless given a certificate
     #[arg(long, value_name = "ADDR", value_parser = address)]
     web_listen: Option<SocketAddr>,
-    /// Where the database, bundles, artifacts and keys are kept
-    #[arg(long, value_name = "DIR", required_unless_present = "print_openapi")]
-    data_dir: Option<PathBuf>,
-    /// A sqlite: or postgres: URL [default: SQLite in the data folder]
-    #[arg(long, value_name = "URL", env = "RELAYLAB_DATABASE_URL", hide_env_values = true)]
-    database_url: Option<String>,
+    #[command(flatten)]
+    storage: StorageOptions,
 
     /// The main listener's address as devices reach it [default: from each request's Host]
     #[arg(long, value_name = "URL", env = "RELAYLAB_PUBLIC_URL")]
@@ -75,9 +76,113 @@ struct Options {
     #[arg(long, value_name = "JOBS", default_value_t = Policy::default().quarantine_after, help_heading = "Patience")]
     quarantine_after: u32,
 
+    /// This relay's own host, as other relays and devices reach it [default: its address towards the database]
+    #[arg(long, value_name = "HOST", env = "RELAYLAB_ADVERTISE", help_heading = "Several relays")]
+    advertise: Option<String>,
+    /// The listener for other relays [default: any free port beside the main listener]
+    #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "Several relays")]
+    peer_listen: Option<SocketAddr>,
+
+    /// Delete runs this long after their end, and the files that only they need [default: never]
+    #[arg(long, value_name = "TIME", env = "RELAYLAB_KEEP", help_heading = "Operation")]
+    keep: Option<Millis>,
+    /// Post each run that ends to this URL, signed with RELAYLAB_WEBHOOK_SECRET if that is set
+    #[arg(long, value_name = "URL", env = "RELAYLAB_WEBHOOK", hide_env_values = true, help_heading = "Operation")]
+    #[arg(value_parser = web_address)]
+    webhook: Option<url::Url>,
+    /// How the log is written
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        env = "RELAYLAB_LOG_FORMAT",
+        default_value = "text",
+        help_heading = "Operation"
+    )]
+    log_format: logging::Format,
+
     /// Print the API's OpenAPI document and exit
-    #[arg(long)]
+    #[arg(long, exclusive = true)]
     print_openapi: bool,
+}
+
+#[derive(Args)]
+struct StorageOptions {
+    /// Where keys are kept, and by default the database, bundles and artifacts
+    #[arg(long, value_name = "DIR", required = true)]
+    data_dir: Option<PathBuf>,
+    /// A sqlite: or postgres: URL [default: SQLite in the data folder]
+    #[arg(long, value_name = "URL", env = "RELAYLAB_DATABASE_URL", hide_env_values = true)]
+    database_url: Option<String>,
+    /// Where bundles and artifacts are kept: a folder, or s3://BUCKET/PREFIX [default: in the data folder]
+    #[arg(long, value_name = "PLACE", env = "RELAYLAB_BLOBS")]
+    blobs: Option<BlobStorage>,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Copy the whole lab into a new folder. Relays may go on serving
+    Backup {
+        folder: PathBuf,
+        #[command(flatten)]
+        lab: StorageOptions,
+    },
+    /// Fill a new lab, on either database, from a backup
+    Restore {
+        folder: PathBuf,
+        #[command(flatten)]
+        lab: StorageOptions,
+    },
+    /// Move the SQLite lab in the data folder to PostgreSQL, and its files to --blobs. Stop its relay first
+    Migrate {
+        #[command(flatten)]
+        lab: StorageOptions,
+        /// Where its files are now [default: in the data folder]
+        #[arg(long, value_name = "PLACE")]
+        blobs_from: Option<BlobStorage>,
+    },
+}
+
+fn given(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
+}
+
+fn web_address(text: &str) -> Result<url::Url, &'static str> {
+    let url = url::Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("write an address that starts with https:// or http://")
+}
+
+impl StorageOptions {
+    fn into_storage(self) -> Storage {
+        Storage {
+            data_dir: self.data_dir.unwrap_or_default(),
+            database: given(self.database_url).map(Database::Url),
+            blobs: self
+                .blobs
+                .filter(|blobs| !matches!(blobs, BlobStorage::Folder(path) if path.as_os_str().is_empty())),
+        }
+    }
+}
+
+impl Task {
+    async fn run(self) -> ExitCode {
+        let (done, copied) = match self {
+            Self::Backup { folder, lab } => ("Backed up", relaylab_relay::back_up(&lab.into_storage(), &folder).await),
+            Self::Restore { folder, lab } => ("Restored", relaylab_relay::restore(&folder, &lab.into_storage()).await),
+            Self::Migrate { lab, blobs_from } => {
+                ("Moved", relaylab_relay::migrate(&lab.into_storage(), blobs_from).await)
+            }
+        };
+        match copied {
+            Ok(Copied { devices, runs, results, files }) => {
+                println!("{done} the lab. Devices: {devices}, runs: {runs}, results: {results}, files: {files}");
+                ExitCode::SUCCESS
+            }
+            Err(error) => {
+                eprintln!("relay: {error}");
+                ExitCode::FAILURE
+            }
+        }
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -94,7 +199,6 @@ fn port_range(text: &str) -> Result<std::ops::RangeInclusive<u16>, &'static str>
 
 impl Options {
     fn into_config(self) -> Config {
-        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         let token = |variable: &str| given(std::env::var(variable).ok()).map(Token::from);
         let url = |text: Option<String>| given(text).map(|url| url.trim().trim_end_matches('/').to_owned());
         Config {
@@ -111,10 +215,15 @@ impl Options {
             public_web_url: url(self.public_web_url),
             server_ports: self.server_ports,
             server_host: given(self.server_host),
-            data_dir: self.data_dir.unwrap_or_default(),
+            peer_listen: self.peer_listen,
+            advertise: given(self.advertise),
+            storage: self.storage.into_storage(),
             join_dir: self.join_dir,
             agents_dir: self.agents_dir.or_else(|| Some(std::env::current_exe().ok()?.parent()?.into())),
-            database: given(self.database_url).map(Database::Url),
+            keep: self.keep,
+            webhook: self
+                .webhook
+                .map(|url| Webhook { url, secret: given(std::env::var("RELAYLAB_WEBHOOK_SECRET").ok()) }),
             access: Access::Stored { admin: token("RELAYLAB_ADMIN_TOKEN"), enroll: token("RELAYLAB_ENROLL_TOKEN") },
             policy: Policy {
                 lease: self.lease,
@@ -127,25 +236,38 @@ impl Options {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let options = Options::parse();
+    let mut options = Options::parse();
     if options.print_openapi {
         println!("{}", relaylab_relay::openapi());
         return ExitCode::SUCCESS;
     }
-    let level = std::env::var("RELAYLAB_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-    tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(std::io::stderr).init();
+    if let Some(task) = options.task.take() {
+        return task.run().await;
+    }
+    let format = options.log_format;
+    logging::start(format);
+    raise_open_file_limit();
 
     let config = options.into_config();
     let public_url = config.public_url.clone();
     let stop_requested = stop_requested();
     let relay = match Relay::start(config).await {
         Ok(relay) => relay,
+        Err(error) if format == logging::Format::Json => {
+            tracing::error!(%error, "cannot start");
+            return ExitCode::FAILURE;
+        }
         Err(error) => {
             eprintln!("relay: {error}");
             return ExitCode::FAILURE;
         }
     };
-    print_welcome(&relay, public_url);
+    match format {
+        logging::Format::Text => print_welcome(&relay, public_url),
+        logging::Format::Json => {
+            tracing::info!(version = env!("CARGO_PKG_VERSION"), url = relay.url, web_url = relay.web_url, "serving");
+        }
+    }
     stop_requested.await;
     tracing::info!("stopping");
     relay.stop().await;
@@ -175,6 +297,22 @@ fn print_welcome(relay: &Relay, public_url: Option<String>) {
     );
     eprintln!("  Or, for a line that also installs the agent: harness join --linux");
 }
+
+/// Each device holds a connection or two open, and the usual limit is 1024.
+#[cfg(unix)]
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    /// macOS reports no limit, and refuses more than this.
+    const MOST_ON_MACOS: u64 = 10_240;
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    let raise = |current| setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    if let Err(error) = raise(maximum).or_else(|_| raise(Some(MOST_ON_MACOS))) {
+        tracing::warn!(%error, "cannot raise the open-file limit, which bounds the number of devices");
+    }
+}
+
+#[cfg(not(unix))]
+fn raise_open_file_limit() {}
 
 /// Listens from the moment of the call, so that an early signal is not fatal.
 #[cfg(unix)]

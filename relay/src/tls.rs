@@ -12,6 +12,8 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::{Config, Encryption, StartError, private_file};
 
+pub(crate) const KEY_FILE: &str = "tls-key.pem";
+
 pub(crate) struct MainCertificate {
     pub acceptor: TlsAcceptor,
     /// Only a generated certificate is pinned: an operator's is renewed, which would break every token.
@@ -29,11 +31,37 @@ pub(crate) fn main_certificate(config: &Config) -> Result<Option<MainCertificate
 pub(crate) fn load(chain: &Path, key: &Path) -> Result<TlsAcceptor, StartError> {
     let certificates = CertificateDer::pem_file_iter(chain).and_then(Iterator::collect).map_err(unusable(chain))?;
     let key = PrivateKeyDer::from_pem_file(key).map_err(unusable(key))?;
+    acceptor(certificates, key).map_err(unusable(chain))
+}
+
+fn acceptor(
+    certificates: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+) -> Result<TlsAcceptor, rustls::Error> {
     let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()?;
+    Ok(Arc::new(config.with_no_client_auth().with_single_cert(certificates, key)?).into())
+}
+
+/// A certificate for `host` whose key never leaves this process: as PEM, and ready to serve.
+pub(crate) fn short_lived(host: &str) -> Result<(String, TlsAcceptor), StartError> {
+    let bad_host = |cause: String| StartError::Advertise(host.into(), cause);
+    let pair = rcgen::generate_simple_self_signed([host.into()]).map_err(|error| bad_host(error.to_string()))?;
+    let key = PrivateKeyDer::Pkcs8(pair.signing_key.serialize_der().into());
+    Ok((pair.cert.pem(), acceptor(vec![pair.cert.der().clone()], key).map_err(|error| bad_host(error.to_string()))?))
+}
+
+/// For a client that accepts only the relay with this certificate.
+pub(crate) fn trusting(pem: &str) -> Result<rustls::ClientConfig, String> {
+    let mut roots = rustls::RootCertStore::empty();
+    let certificate = CertificateDer::from_pem_slice(pem.as_bytes()).map_err(|error| error.to_string())?;
+    roots.add(certificate).map_err(|error| error.to_string())?;
+    let config = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    Ok(config
         .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(certificates, key))
-        .map_err(unusable(chain))?;
-    Ok(Arc::new(config).into())
+        .map_err(|error| error.to_string())?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
 }
 
 fn generated(config: &Config) -> Result<MainCertificate, StartError> {
@@ -46,10 +74,10 @@ fn generated(config: &Config) -> Result<MainCertificate, StartError> {
         Ok((pair.cert.pem() + &pair.signing_key.serialize_pem()).into_bytes())
     };
     // One file holds both, so that a crash cannot leave a certificate without its key.
-    let path = config.data_dir.join("tls-key.pem");
+    let path = config.storage.data_dir.join(KEY_FILE);
     let both = private_file::read_or_create(&path, generate).map_err(StartError::file(&path))?;
     let certificate = CertificateDer::from_pem_slice(&both).map_err(unusable(&path))?;
-    let public_file = config.join_dir.as_ref().unwrap_or(&config.data_dir).join("relay.pem");
+    let public_file = config.join_dir.as_ref().unwrap_or(&config.storage.data_dir).join("relay.pem");
     let public_part = String::from_utf8_lossy(&both).split_inclusive(CERTIFICATE_END).next().map(String::from);
     std::fs::write(&public_file, public_part.unwrap_or_default()).map_err(StartError::file(&public_file))?;
     Ok(MainCertificate { acceptor: load(&path, &path)?, pin: Some(Digest::of(&certificate)) })

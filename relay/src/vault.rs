@@ -1,12 +1,14 @@
-//! Encrypts a run's secret properties, so that they survive a restart without being in the database or its backups.
+//! Encrypts a run's secret properties, so that they survive a restart without being in the database or its dumps.
 
 use std::io;
 use std::path::PathBuf;
 
 use aws_lc_rs::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
-use relaylab_protocol::Properties;
+use relaylab_protocol::{Digest, Properties};
 
 use crate::private_file;
+
+pub(crate) const KEY_FILE: &str = "secrets.key";
 
 pub(crate) struct Vault {
     key_file: PathBuf,
@@ -18,9 +20,17 @@ impl Vault {
         Self { key_file }
     }
 
+    /// Tells keys apart without giving them away.
+    pub fn fingerprint(&self) -> io::Result<Digest> {
+        Ok(Digest::of(&self.key_bytes()?))
+    }
+
+    fn key_bytes(&self) -> io::Result<Vec<u8>> {
+        private_file::read_or_create(&self.key_file, || random::<32>().map(Vec::from))
+    }
+
     fn key(&self) -> io::Result<LessSafeKey> {
-        let key = private_file::read_or_create(&self.key_file, || random::<32>().map(Vec::from))?;
-        UnboundKey::new(&CHACHA20_POLY1305, &key).map(LessSafeKey::new).map_err(|_| self.wrong_key())
+        UnboundKey::new(&CHACHA20_POLY1305, &self.key_bytes()?).map(LessSafeKey::new).map_err(|_| self.wrong_key())
     }
 
     fn wrong_key(&self) -> io::Error {

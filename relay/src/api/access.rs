@@ -55,6 +55,6 @@ pub(super) async fn create_token(_: Admin, app: State, JsonBody(token): JsonBody
 #[utoipa::path(delete, path = "/api/v1/tokens/{name}", params(("name" = String, Path)), responses((status = 200)))]
 pub(super) async fn revoke_token(_: Admin, app: State, Path(name): Path<String>) -> Result<Json<()>> {
     app.store.write(RevokeToken(name.replace('\0', ""))).await?;
-    app.callers.forget();
+    app.forget_callers();
     Ok(Json(()))
 }

@@ -47,11 +47,15 @@ pub(super) async fn fall_asleep(agent: Agent, app: State) -> Result<Json<()>> {
 #[utoipa::path(post, path = "/api/v1/agent/poll", params(Wait, ("relaylab-session" = String, Header)),
     responses((status = 200, body = Option<Job>)))]
 pub(super) async fn poll_for_job(mut agent: Agent, app: State, Query(wait): Query<Wait>) -> Result<Json<Option<Job>>> {
-    let (device, session, deadline) = (agent.device, agent.session, wait_deadline(wait.wait_ms));
+    // Cut short by up to a quarter, so that a fleet that connected all at once does not keep polling all at once.
+    let deadline = wait_deadline(wait.wait_ms - fastrand::u64(..=wait.wait_ms / 4));
+    let (device, session) = (agent.device, agent.session);
     let mut subscription = app.store.shared.wakeups.subscribe(Topic::Device(device));
-    let mut worth_claiming = app.store.may_have_work(device, session).await?;
+    // Boxed, so that a poll holds no room for them while it waits.
+    let mut worth_claiming = Box::pin(app.store.may_have_work(device, session)).await?;
     loop {
-        if worth_claiming && let Some(job) = app.store.write(Claim { device, session: Some(session) }).await? {
+        if worth_claiming && let Some(job) = Box::pin(app.store.write(Claim { device, session: Some(session) })).await?
+        {
             return Ok(Json(Some(job)));
         }
         agent.visit.is_waiting = true;

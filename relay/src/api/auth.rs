@@ -16,9 +16,10 @@ use super::device_web::DeviceWeb;
 use super::{ApiError, App, Result};
 use crate::presence::{Visit, Visitor};
 use crate::store::{Caller, Executor};
+use crate::wakeups::Topic;
 use axum::http::HeaderMap;
 
-/// How long a token that another relay revoked may go on working here.
+/// How long a token that another relay revoked may go on working here, if the news of that is lost.
 const CACHE_LIFE: Duration = Duration::from_secs(5);
 
 /// Remembers valid tokens for a moment, so that most requests need no query to authenticate.
@@ -33,8 +34,7 @@ impl Callers {
         Self { in_memory, recent: Mutex::new((Instant::now(), HashMap::new())) }
     }
 
-    /// Call after a token has been revoked.
-    pub fn forget(&self) {
+    fn forget(&self) {
         *self.recent.lock() = (Instant::now(), HashMap::new());
     }
 
@@ -51,6 +51,23 @@ impl Callers {
         let (since, callers) = &mut *self.recent.lock();
         if looked_up > *since {
             callers.insert(hash, caller.clone());
+        }
+    }
+}
+
+impl App {
+    /// Call after a token has been revoked.
+    pub(super) fn forget_callers(&self) {
+        self.callers.forget();
+        self.store.shared.wakeups.announce(&[Topic::Tokens]);
+    }
+
+    /// Runs until it is dropped.
+    pub async fn follow_revocations(self: Arc<Self>) {
+        let mut subscription = self.store.shared.wakeups.subscribe(Topic::Tokens);
+        loop {
+            subscription.woken().await;
+            self.callers.forget();
         }
     }
 }

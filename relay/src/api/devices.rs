@@ -30,7 +30,7 @@ pub(super) async fn change_device(
 #[utoipa::path(delete, path = "/api/v1/devices/{name}", params(("name" = String, Path)), responses((status = 200)))]
 pub(super) async fn remove_device(Tester(caller): Tester, app: State, Path(name): Path<String>) -> Result<Json<()>> {
     app.store.write(RemoveDevice { name, by: Some(caller) }).await?;
-    app.callers.forget();
+    app.forget_callers();
     Ok(Json(()))
 }
 

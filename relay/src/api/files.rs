@@ -18,7 +18,7 @@ use super::auth::{Participant, Reader, Tester, Viewer};
 use super::extract::{LimitedBody, Path, Query};
 use super::{ApiError, App, Result, State};
 use crate::blobs::{Shelf, Upload};
-use crate::store::{AddArtifact, AddBundle, Caller};
+use crate::store::{AddArtifact, AddBundle, Caller, ExpectBlob, WithBlob};
 
 /// Tar headers and padding, on top of the files themselves.
 const ARCHIVE_OVERHEAD: u64 = 1 << 30;
@@ -39,10 +39,11 @@ pub(super) async fn upload_bundle(_: Tester, app: State, Path(digest): Path<Dige
         head.extend_from_slice(&chunk);
     }
     let manifest = relaylab_pack::read_manifest(&head[..]).map_err(|error| Invalid.because(error.to_string()))?;
-    let mut upload = app.blobs.upload(Shelf::Bundles, digest);
+    let mut upload = app.begin_upload(Shelf::Bundles, digest).await?;
     upload.write(head.into()).await?;
     let size = Some(receive(body, upload).await?);
-    Ok(Json(app.store.write(AddBundle { digest, size, manifest: Arc::new(manifest) }).await?))
+    let add = AddBundle { digest, size, manifest: Arc::new(manifest) };
+    Ok(Json(app.store.write(WithBlob(Some((Shelf::Bundles, digest)), add)).await?))
 }
 
 /// Sends a bundle, or a range of it. A device gets only the bundle of its job.
@@ -83,8 +84,9 @@ pub(super) async fn upload_artifact(
     let executor = from.executor();
     app.store.authorize(job, executor).await?;
     let body = LimitedBody::new(body, limits::ARTIFACT_BYTES)?;
-    let size = receive(body, app.blobs.upload(Shelf::Artifacts, artifact.sha256)).await?;
-    Ok(Json(app.store.write(AddArtifact { job, executor, artifact, size }).await?))
+    let size = receive(body, app.begin_upload(Shelf::Artifacts, artifact.sha256).await?).await?;
+    let blob = Some((Shelf::Artifacts, artifact.sha256));
+    Ok(Json(app.store.write(WithBlob(blob, AddArtifact { job, executor, artifact, size })).await?))
 }
 
 /// Sends an artifact, or a range of it.
@@ -97,6 +99,14 @@ pub(super) async fn download_artifact(
     headers: HeaderMap,
 ) -> Result<Response> {
     send_as_download(&app, Shelf::Artifacts, digest, &headers).await
+}
+
+impl App {
+    /// What then refers to the blob must be written [`WithBlob`].
+    pub(super) async fn begin_upload(&self, shelf: Shelf, digest: Digest) -> Result<Upload> {
+        self.store.write(ExpectBlob(shelf, digest)).await?;
+        Ok(self.blobs.upload(shelf, digest))
+    }
 }
 
 /// Answers with the blob's size once it is durable.

@@ -14,7 +14,9 @@ mod error;
 mod extract;
 mod files;
 mod jobs;
+mod monitoring;
 mod pairing;
+pub(crate) mod peers;
 mod prompts;
 mod runs;
 mod servers;
@@ -65,6 +67,7 @@ pub(crate) struct App {
     pub vault: Vault,
     pub servers: servers::RunningServers,
     pub apps: apps::AppOrigins,
+    pub peers: peers::Peers,
     pub emulator: crate::emulator::Emulator,
     pub bundle_files: BundleFiles,
     /// New pairing codes and failed enrolments, by address.
@@ -173,20 +176,26 @@ api_routes! {
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     let document = get(async |_: auth::Viewer| raw_json(openapi()));
-    complete(routes().merge(dashboard::routes()).route("/api/v1/openapi.json", document))
-        .with_state(app)
+    let routes = routes().merge(dashboard::routes()).route("/api/v1/openapi.json", document);
+    complete(routes.route("/metrics", get(monitoring::show_metrics)), &app).with_state(app)
 }
 
 /// Adds what both listeners have.
-fn complete(routes: Router<Arc<App>>) -> Router<Arc<App>> {
+fn complete(mut routes: Router<Arc<App>>, app: &Arc<App>) -> Router<Arc<App>> {
+    if app.store.is_clustered() {
+        routes = routes.route_layer(axum::middleware::from_fn_with_state(app.clone(), peers::to_host));
+    }
+    let shared = app.store.shared.clone();
     routes
+        .route("/readyz", get(monitoring::check_readiness))
         .merge(builds::routes())
         .route("/healthz", get(async || "ok\n"))
         .fallback(async |uri: Uri| {
             let message = format!("the relay has nothing at {}; check the address and its path prefix", uri.path());
             ApiError::from(ProblemCode::NotFound.because(message))
         })
-        .layer(axum::middleware::map_response(async |mut response: Response| {
+        .layer(tower::util::MapResponseLayer::new(move |mut response: Response| {
+            shared.metrics.count_response(response.status().as_u16());
             response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
             response.headers_mut().entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
             response

@@ -34,7 +34,7 @@ pub(super) async fn approve_pairing(
     app.code_guesses.attempt(&caller.name)?;
     app.store.write(ApprovePairing { code, approval }).await?;
     app.code_guesses.forgive(&caller.name);
-    app.store.shared.wakeups.wake(&Topic::Pairings);
+    app.store.shared.wakeups.announce(&[Topic::Pairings]);
     Ok(Json(()))
 }
 
@@ -46,7 +46,7 @@ pub(super) async fn invite_browser(
     JsonBody(invitation): JsonBody<Invitation>,
 ) -> Result<Json<()>> {
     app.store.write(Invite { invitation, by }).await?;
-    app.callers.forget();
+    app.forget_callers();
     Ok(Json(()))
 }
 

@@ -11,7 +11,7 @@ use super::extract::{JsonBody, Path};
 use super::{App, Result, State};
 use crate::blobs::Shelf;
 use crate::instructions::{self, MOST_BYTES};
-use crate::store::AnswerPrompt;
+use crate::store::{AnswerPrompt, WithBlob};
 
 const LARGEST_PHOTO_BYTES: usize = 16 << 20;
 
@@ -65,7 +65,8 @@ pub(super) async fn answer_prompt(
         Some(photo) => Some(store_photo(&app, photo.0).await?),
         None => None,
     };
-    Ok(Json(app.store.write(AnswerPrompt { id, key, verdict, comment, by: caller.name, photo }).await?))
+    let answer = AnswerPrompt { id, key, verdict, comment, by: caller.name, photo };
+    Ok(Json(app.store.write(WithBlob(photo.map(|(digest, ..)| (Shelf::Artifacts, digest)), answer)).await?))
 }
 
 async fn store_photo(app: &App, photo: Vec<u8>) -> Result<(Digest, u64, &'static str)> {
@@ -78,7 +79,7 @@ async fn store_photo(app: &App, photo: Vec<u8>) -> Result<(Digest, u64, &'static
     };
     let extension = extension.ok_or_else(|| Invalid.because("a photo is a JPEG, PNG or WebP file of up to 16 MiB"))?;
     let (digest, size) = (Digest::of(&photo), photo.len() as u64);
-    let mut upload = app.blobs.upload(Shelf::Artifacts, digest);
+    let mut upload = app.begin_upload(Shelf::Artifacts, digest).await?;
     upload.write(photo.into()).await?;
     upload.finish().await?;
     Ok((digest, size, extension))

@@ -77,7 +77,8 @@ pub(super) async fn control_servers(
     app.store.bundle_held(job, agent.device, agent.session).await?;
     let cell = app.servers.0.lock().get(&job).cloned().unwrap_or_default();
     let servers = cell.get().filter(|servers| servers.about.instance == instance);
-    let servers = servers.ok_or_else(|| Conflict.because("the relay has restarted, and the test's servers with it"))?;
+    let servers = servers
+        .ok_or_else(|| Conflict.because("the relay has restarted or was lost, and the test's servers with it"))?;
     let is_direct = !["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|name| headers.contains_key(*name));
     let answer = match server {
         Some(server) => servers.control(&server, &operation, arguments, is_direct.then_some(transport.peer)).await,

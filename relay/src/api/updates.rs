@@ -14,7 +14,7 @@ use relaylab_protocol::{DeviceKind, Digest, UpdateClient};
 
 use super::auth::Admin;
 use super::extract::{JsonBody, LimitedBody, Path};
-use super::{App, Result, State};
+use super::{App, Result, State, peers};
 use crate::presence::Visitor;
 use crate::store::SetUpdateClient;
 
@@ -56,11 +56,17 @@ async fn answer(app: &Arc<App>, route: Route, request: Request) -> Result<Respon
         drop((kind == DeviceKind::Agentless).then(|| app.store.shared.presence.visit(Visitor::Device(id))));
         device = Some(name);
     }
+    let session = device.as_ref().and_then(|device| app.emulator.session_of(device));
+    if let Some(device) = device.filter(|_| session.is_none() && app.store.is_clustered())
+        && request.extensions().get::<peers::HandedOver>().is_none()
+        && let Some(host) = app.store.updater_of(&device).await?
+    {
+        return peers::forward(app, host, request.map(Body::from)).await;
+    }
     let addresses = &app.addresses;
     let origin = addresses.public_web_url.clone().unwrap_or_else(|| {
         let host = request.headers().get(HOST).and_then(|host| host.to_str().ok()).unwrap_or("localhost");
         format!("{}://{host}", addresses.web.unwrap_or(addresses.main).scheme)
     });
-    let session = device.and_then(|device| app.emulator.session_of(&device));
     Ok(route.answer(origin.trim_end_matches('/'), session.as_deref(), &request).await?.map(Body::from_stream))
 }

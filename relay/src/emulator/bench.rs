@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use crate::StoreError;
 use crate::api::App;
-use crate::store::{Executor, Intake, NumberedEvents, PostNotice, SendMail, Sender};
+use crate::store::{Executor, Intake, NumberedEvents, PostNotice, SendMail, Sender, Store};
 use crate::wakeups::Topic;
 
 /// In case another process wrote the mail, and woke nobody here.
@@ -50,8 +50,11 @@ impl Line {
         // A task of its own, so that an event is counted even if whoever emits it is dropped meanwhile.
         let stored = tokio::spawn(async move {
             let batch = serde_json::json!(Batch { first: *emitted, events: vec![event] }).to_string();
-            let batch = NumberedEvents::parse(batch.as_bytes()).map_err(StoreError::Refused)?;
-            store.write(Intake { job, executor: Executor::Emulator, batch }).await?.map_err(StoreError::Refused)?;
+            let post = || async {
+                let batch = NumberedEvents::parse(batch.as_bytes())?;
+                Ok(store.write(Intake { job, executor: Executor::Emulator, batch }).await??)
+            };
+            Store::insist(post).await?;
             *emitted += 1;
             Ok(())
         });
@@ -69,7 +72,7 @@ impl Line {
     pub async fn listen(&self) -> Result<(), StoreError> {
         let (mut subscription, mut after) = (self.app.store.shared.wakeups.subscribe(Topic::Job(self.job)), 0);
         loop {
-            let mailbox = self.app.store.emulator_mail(self.job, after).await?;
+            let mailbox = Store::insist(|| self.app.store.emulator_mail(self.job, after)).await?;
             if mailbox.closed {
                 return Ok(());
             }
@@ -127,7 +130,9 @@ impl TestBench<'_> {
         variables.insert("RELAYLAB_OTA_TEST".into(), self.unit.name.clone());
         let order = StepOrder { key, shift, argv: argv.into(), variables, files, timeout: self.unit.timeout };
         let mail = NewMail { key, to: UPDATED_ROLE.into(), topic: STEP_TOPIC.into(), body: serde_json::json!(order) };
-        let sent = app.store.write(SendMail { job: self.line.job, from: Sender::Relay, mail }).await;
+        let sent =
+            Store::insist(|| app.store.write(SendMail { job: self.line.job, from: Sender::Relay, mail: mail.clone() }))
+                .await;
         sent.map(|()| key).map_err(|error| error.to_string())
     }
 }

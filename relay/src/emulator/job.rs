@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::bench::{Line, TestBench};
 use crate::StoreError;
 use crate::api::{App, BundleOnRelay};
-use crate::store::{BeginEmulation, CancelRun, EmulatedJob, Executor, GrantTasks, LoseJob, NoteSurvival};
+use crate::store::{BeginEmulation, CancelRun, EmulatedJob, Executor, GrantTasks, LoseJob, NoteSurvival, Store};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -42,7 +42,9 @@ async fn take_up(app: &Arc<App>, id: Uuid) -> Result<()> {
 /// Keeps an update from any device that has not had it.
 async fn stop_run(app: &App, job: &EmulatedJob, reason: String) -> Result<()> {
     match job.manifest.update_protocol() {
-        Some(_) => app.store.write(CancelRun { run: job.run, reason, abandon: false }).await,
+        Some(_) => {
+            Store::insist(|| app.store.write(CancelRun { run: job.run, reason: reason.clone(), abandon: false })).await
+        }
         None => Ok(()),
     }
 }
@@ -53,9 +55,8 @@ async fn walk(app: &Arc<App>, job: &EmulatedJob, line: &Line) -> Result<()> {
     while reason.is_none() && !line.is_cancelled() {
         if agenda.is_empty() && (job.options.spread == Spread::Shard || job.options.retries > 0) {
             grants += 1;
-            agenda.extend(
-                app.store.write(GrantTasks { job: job.id, executor: Executor::Emulator, number: grants }).await?.tasks,
-            );
+            let grant = || app.store.write(GrantTasks { job: job.id, executor: Executor::Emulator, number: grants });
+            agenda.extend(Store::insist(grant).await?.tasks);
         }
         let Some(task) = agenda.pop() else { break };
         line.emit(Event::Started { unit: task.unit, attempt: task.attempt }).await?;
@@ -75,7 +76,7 @@ async fn walk(app: &Arc<App>, job: &EmulatedJob, line: &Line) -> Result<()> {
         line.emit(Event::Ended { empty: false }).await?;
     }
     if was_updated && !has_trouble {
-        app.store.write(NoteSurvival(job.id)).await?;
+        Store::insist(|| app.store.write(NoteSurvival(job.id))).await?;
     }
     line.finish(reason).await
 }

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::job::{Executor, OpenJob};
 use super::sql::args;
 use super::writer::Tx;
-use super::{Operation, Result, refuse};
+use super::{Operation, Result, Turn, refuse};
 
 pub(crate) struct AddArtifact {
     pub job: Uuid,
@@ -18,6 +18,7 @@ pub(crate) struct AddArtifact {
 
 impl Operation for AddArtifact {
     type Output = ();
+    const TURN: Turn = Turn::Alongside;
 
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         let mut job = OpenJob::load_for(tx, self.job, self.executor).await?;

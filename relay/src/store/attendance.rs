@@ -5,7 +5,7 @@ use relaylab_protocol::{Attendance, DeviceState, Digest, limits};
 use super::sql::args;
 use super::writer::Tx;
 use super::{Operation, Result, Store};
-use crate::presence::now_ms;
+use crate::clock::now_ms;
 
 /// A page that is only reloading is back by then.
 const RELOAD_MS: i64 = 2000;

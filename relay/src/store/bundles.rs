@@ -43,9 +43,11 @@ impl Sql {
         if let Some(manifest) = self.shared.cache.manifests.get(&digest) {
             return Ok(manifest);
         }
-        let query = "SELECT manifest FROM bundles WHERE digest = $1";
-        match self.optional::<(String,)>(query, args![digest.to_string()]).await? {
-            Some((json,)) => Ok(self.shared.cache.manifests.put(digest, Arc::new(from_json(&json)?), json.len())),
+        let query = "SELECT manifest, size FROM bundles WHERE digest = $1";
+        match self.optional::<(String, Option<i64>)>(query, args![digest.to_string()]).await? {
+            // The real bundle may yet overrule an import's claim, and on another relay.
+            Some((json, None)) => Ok(Arc::new(from_json(&json)?)),
+            Some((json, _)) => Ok(self.shared.cache.manifests.put(digest, Arc::new(from_json(&json)?), json.len())),
             None => refuse(ProblemCode::NotFound, format!("the relay has no bundle {digest}")),
         }
     }

@@ -1,6 +1,6 @@
 //! Parsed forms of stored values that never change.
 
-use relaylab_protocol::{Digest, Manifest};
+use relaylab_protocol::{Digest, Manifest, RunId};
 
 use super::journal::RunContext;
 use crate::memo::Memo;
@@ -8,6 +8,6 @@ use crate::memo::Memo;
 #[derive(Default)]
 pub(super) struct Cache {
     pub manifests: Memo<Digest, Manifest>,
-    /// By the run's key: a transaction that is rolled back gives its run's number to another.
-    pub runs: Memo<String, RunContext>,
+    /// By number and key: a transaction that is rolled back may give either to another run.
+    pub runs: Memo<(RunId, String), RunContext>,
 }

@@ -11,8 +11,9 @@ use super::job::OpenJob;
 use super::partners::LosePartner;
 use super::sql::{Args, Columns, Sql, args, from_json, parse, timestamp, to_json};
 use super::writer::Tx;
-use super::{Caller, Operation, Result, Store, queue, refuse, tokens};
-use crate::presence::{Sighting, now_ms};
+use super::{Caller, Operation, Result, Store, queue, refuse, tokens, visits, words};
+use crate::clock::now_ms;
+use crate::presence::Sighting;
 use crate::wakeups::Topic;
 
 const LARGEST_PROFILE_BYTES: usize = 64 << 10;
@@ -43,10 +44,11 @@ pub(super) struct DeviceRow {
 
 impl Sql {
     pub(super) async fn devices_where(&mut self, condition: &str, values: Args) -> Result<Vec<DeviceRow>> {
+        let hearsay = self.hearsay_columns();
         let query = format!(
             "SELECT d.id, d.kind, d.profile, d.tag_edits, d.trusted, d.confidential, d.session, d.previous_session, \
-             d.quarantine, d.warning, d.reserved_by, d.reserved_until, d.last_seen, j.id, j.run_id, d.absence, \
-             d.temporary_for, a.role, d.update_protocol \
+             d.quarantine, d.warning, d.reserved_by, d.reserved_until, j.id, j.run_id, d.absence, \
+             d.temporary_for, a.role, d.update_protocol, {hearsay} \
              FROM devices d LEFT JOIN allocations a ON a.device_id = d.id LEFT JOIN jobs j ON j.id = a.job_id \
              WHERE {condition} ORDER BY d.name"
         );
@@ -58,7 +60,7 @@ impl Sql {
             let mut profile: Profile = from_json(&row.get::<String>(2)?)?;
             profile.tags.retain(|tag| !tag_edits.contains_key(tag));
             profile.tags.extend(tag_edits.iter().filter(|(_, added)| **added).map(|(tag, _)| tag.clone()));
-            let update_protocol: Option<OtaProtocol> = row.parsed(18)?;
+            let update_protocol: Option<OtaProtocol> = row.parsed(17)?;
             profile.facts.extend(update_protocol.map(|protocol| ("ota".into(), protocol.as_str().into())));
             Ok(DeviceRow {
                 update_protocol,
@@ -73,11 +75,11 @@ impl Sql {
                 quarantine: row.get(8)?,
                 warning: row.get(9)?,
                 reservation: row.get::<Option<String>>(10)?.zip(Some(reserved_until).filter(|until| *until > now)),
-                sighting: self.shared.presence.device(id, row.get(12)?, now),
-                job: row.parsed(13)?.zip(row.get::<Option<i64>>(14)?.map(RunId)),
-                absence: row.parsed(15)?,
-                temporary_for: row.get(16)?,
-                role: row.get(17)?,
+                sighting: self.shared.presence.device(id, visits::hearsay(&row, 18)?, now),
+                job: row.parsed(12)?.zip(row.get::<Option<i64>>(13)?.map(RunId)),
+                absence: row.parsed(14)?,
+                temporary_for: row.get(15)?,
+                role: row.get(16)?,
             })
         };
         rows.into_iter().map(device).collect()
@@ -214,9 +216,10 @@ impl Operation for Greet {
             return refuse(TooLarge, "a device's tags and facts can take at most 64 KiB");
         }
         let statement = "UPDATE devices SET absence = NULL, previous_session = session, session = $1, profile = $2, confidential = $3, \
-                         last_seen = $4 WHERE id = $5";
+                         last_seen = $4, hung_up = 0 WHERE id = $5";
         let values = args![session.to_string(), profile, i64::from(*confidential), tx.now, device.id];
         tx.execute(statement, values).await?;
+        words::index(tx, device.id).await?;
         tx.wake(Topic::Device(device.id));
         if let Some(job) = device.partner_job() {
             LosePartner { job, device: device.id, reason: format!("{} restarted", device.name()) }.apply(tx).await?;
@@ -295,6 +298,7 @@ impl Operation for ChangeDevice {
         }
         let values = args![to_json(&device.tag_edits), i64::from(trusted.unwrap_or(device.trusted)), device.id];
         tx.execute("UPDATE devices SET tag_edits = $1, trusted = $2 WHERE id = $3", values).await?;
+        words::index(tx, device.id).await?;
         if let Some(quarantined) = quarantined {
             let reason = quarantined.then(|| format!("by {}", self.by));
             let statement = "UPDATE devices SET quarantine = $1, faults = 0, warning = $2 WHERE id = $3";

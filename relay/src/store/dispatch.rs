@@ -1,17 +1,18 @@
 //! Hands queued work to devices.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use relaylab_protocol::ProblemCode::{Conflict, Forbidden};
 use relaylab_protocol::*;
 use uuid::Uuid;
 
 use super::devices::DeviceRow;
-use super::job::{Executor, OpenJob};
+use super::dialect::Dialect;
+use super::job::{Executor, LoseJob, OpenJob};
 use super::journal::{Journal, RunContext};
 use super::sql::{Sql, args};
 use super::writer::Tx;
-use super::{Operation, Result, Store, queue, refuse};
+use super::{Operation, Result, Store, Turn, queue, refuse};
 use crate::wakeups::Topic;
 
 /// A run whose partners are busy lets later ones go first, as far back as this.
@@ -45,7 +46,7 @@ impl Sql {
 impl Store {
     /// Whether a [`Claim`] could give anything. Idle polls ask this, so that they never trouble the writer.
     pub async fn may_have_work(&self, device: i64, session: Uuid) -> Result<bool> {
-        let mut sql = self.read().await?;
+        let mut sql = self.glance().await?;
         let device = sql.device_in_session(device, session).await?;
         Ok(device.job.is_some() || !sql.waiting_runs(&device).await?.is_empty())
     }
@@ -102,6 +103,7 @@ pub(crate) struct Claim {
 
 impl Operation for Claim {
     type Output = Option<Job>;
+    const TURN: Turn = Turn::Alongside;
 
     async fn apply(&self, tx: &mut Tx) -> Result<Option<Job>> {
         let device = match self.session {
@@ -128,6 +130,10 @@ impl Operation for Claim {
         };
         if let Some((id, run)) = device.job {
             let (job, roles) = (OpenJob::load(tx, id).await?, tx.roles(id).await?);
+            if job.is_restored && job.accepted && device.role.as_deref() == Some(DEVICE_ROLE) {
+                let reason = "the lab was restored from a backup that was taken before this job ended".into();
+                return LoseJob { job: id, reason }.apply(tx).await.map(|()| None);
+            }
             return Ok(match device.role.as_deref().unwrap_or(DEVICE_ROLE) {
                 // Nothing of a job runs before it is accepted, so until then an offer that got lost can be made again.
                 DEVICE_ROLE if job.accepted => None,
@@ -136,7 +142,12 @@ impl Operation for Claim {
                 role => Some(offer(id, run, &job.journal.context, role, roles, Agenda::default())),
             });
         }
-        for run in tx.waiting_runs(&device).await? {
+        let mut runs: VecDeque<_> = tx.waiting_runs(&device).await?.into_iter().map(|run| (run, true)).collect();
+        while let Some((run, may_pass)) = runs.pop_front() {
+            if may_pass && !runs.is_empty() && is_being_taken(tx, run).await? {
+                runs.push_back((run, false));
+                continue;
+            }
             let mut journal = Journal::open(tx, run).await?;
             if journal.context.manifest.update_protocol().is_some() && tx.awaits_canary(run).await? {
                 continue;
@@ -172,6 +183,15 @@ impl Operation for Claim {
         }
         Ok(None)
     }
+}
+
+/// Whether another transaction holds a run that needs only one device. The devices of a pool then go on to later
+/// runs, and do not all queue for the oldest.
+async fn is_being_taken(tx: &mut Tx, run: RunId) -> Result<bool> {
+    if tx.shared.dialect == Dialect::Sqlite || tx.context_of(run).await?.options.spread != Spread::Any {
+        return Ok(false);
+    }
+    Ok(tx.optional::<(i64,)>("SELECT id FROM runs WHERE id = $1 FOR UPDATE SKIP LOCKED", args![run.0]).await?.is_none())
 }
 
 /// Takes the next queue entry that has something for the device to execute, and skips the units that it cannot.
@@ -214,6 +234,7 @@ pub(crate) struct GrantTasks {
 
 impl Operation for GrantTasks {
     type Output = Grant;
+    const TURN: Turn = Turn::Alongside;
 
     async fn apply(&self, tx: &mut Tx) -> Result<Grant> {
         let mut job = OpenJob::load_for(tx, self.job, self.executor).await?;

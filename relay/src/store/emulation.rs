@@ -8,7 +8,7 @@ use super::devices::DeviceRow;
 use super::job::OpenJob;
 use super::sql::{Sql, args, parse, to_json};
 use super::writer::Tx;
-use super::{Operation, Result, Store, refuse};
+use super::{HostJob, Operation, Result, Store, refuse};
 
 const HANDSET: &str = "handset";
 
@@ -29,6 +29,9 @@ pub(super) async fn admit(
         }
         (None, None) => {}
     }
+    // Two runs that start at once must not choose the same.
+    let turn = tx.shared.dialect.locking("SELECT id FROM lab", "lab");
+    tx.all::<(String,)>(turn, args![]).await?;
     let query = "SELECT d.kind, (SELECT COUNT(*) FROM candidates c WHERE c.device_id = d.id) \
                  + (SELECT COUNT(*) FROM allocations a WHERE a.device_id = d.id) FROM devices d WHERE d.name = $1";
     let (mut name, mut number) = (HANDSET.to_owned(), 1);
@@ -84,11 +87,18 @@ pub(crate) struct EmulatedJob {
 }
 
 impl Store {
-    /// The open jobs that are the relay's to execute, perhaps only those of one owner's runs.
+    /// The open jobs that no other relay executes, perhaps only those of one owner's runs.
     pub async fn emulated_jobs(&self, owner: Option<&str>) -> Result<Vec<Uuid>> {
         let query = "SELECT j.id FROM jobs j JOIN runs r ON r.id = j.run_id \
-                     WHERE j.closed IS NULL AND j.emulation IS NOT NULL AND r.owner = COALESCE($1, r.owner)";
-        self.read().await?.all::<(String,)>(query, args![owner]).await?.iter().map(|(id,)| parse(id)).collect()
+                     WHERE j.closed IS NULL AND j.emulation IS NOT NULL AND r.owner = COALESCE($1, r.owner) \
+                     AND NOT EXISTS (SELECT 1 FROM relays h WHERE h.id = j.host AND h.id <> $2)";
+        self.read()
+            .await?
+            .all::<(String,)>(query, args![owner, self.shared.relay])
+            .await?
+            .iter()
+            .map(|(id,)| parse(id))
+            .collect()
     }
 
     /// Free devices that have no agent to ask for their work, and some waiting.
@@ -108,7 +118,7 @@ impl Store {
     }
 }
 
-/// Accepts a job, unless it is over.
+/// Accepts a job, unless it is over or another relay has it.
 pub(crate) struct BeginEmulation(pub Uuid);
 
 impl Operation for BeginEmulation {
@@ -116,7 +126,7 @@ impl Operation for BeginEmulation {
 
     async fn apply(&self, tx: &mut Tx) -> Result<Self::Output> {
         let mut job = OpenJob::load(tx, self.0).await?;
-        if job.closed {
+        if job.closed || HostJob(self.0).apply(tx).await?.is_some() {
             return Ok(None);
         }
         let context = job.journal.context.clone();

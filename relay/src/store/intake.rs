@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::job::{CurrentUnit, Executor, OpenJob};
 use super::sql::args;
 use super::writer::Tx;
-use super::{Operation, Result};
+use super::{Operation, Result, Turn};
 
 const DIGEST_BYTES: usize = 8;
 /// Time that a unit may take beyond its time-out, to be killed and have its artifacts set aside.
@@ -56,6 +56,7 @@ pub(crate) struct Intake {
 impl Operation for Intake {
     /// A refusal here is itself committed, as the job's error.
     type Output = Result<Ack, Problem>;
+    const TURN: Turn = Turn::Alongside;
 
     async fn apply(&self, tx: &mut Tx) -> Result<Self::Output> {
         let NumberedEvents { first, events, digests } = &self.batch;

@@ -92,6 +92,7 @@ impl Sql {
     }
 
     async fn run_context(&mut self, id: RunId, key: String) -> Result<Arc<RunContext>> {
+        let key = (id, key);
         if let Some(context) = self.shared.cache.runs.get(&key) {
             return Ok(context);
         }
@@ -103,7 +104,7 @@ impl Sql {
         Ok(self.remember_run(key, context, options.len() + plan.len()))
     }
 
-    pub(super) fn remember_run(&self, key: String, context: RunContext, bytes: usize) -> Arc<RunContext> {
+    pub(super) fn remember_run(&self, key: (RunId, String), context: RunContext, bytes: usize) -> Arc<RunContext> {
         let bytes = bytes + context.manifest.units.len() * size_of::<Unit>();
         self.shared.cache.runs.put(key, Arc::new(context), bytes)
     }
@@ -131,6 +132,7 @@ impl Journal {
 
     pub async fn open(tx: &mut Tx, id: RunId) -> Result<Self> {
         let query = "SELECT key, cancelled, finished, feed_length, result_count, summary FROM runs WHERE id = $1";
+        let query = tx.shared.dialect.locking(query, "runs");
         let row: Option<(String, i64, Option<i64>, i64, i64, String)> = tx.optional(query, args![id.0]).await?;
         let Some((key, cancelled, finished, feed_length, result_count, summary)) = row else {
             return no_such_run(id);
@@ -324,6 +326,8 @@ impl Journal {
             let values = args![tx.now, self.summary.verdict().as_str(), self.id.0];
             tx.execute("UPDATE runs SET finished = $1, verdict = $2, secrets = NULL WHERE id = $3", values).await?;
             tx.execute("DELETE FROM candidates WHERE run_id = $1", args![self.id.0]).await?;
+            tx.tally.verdicts.push(self.summary.verdict());
+            super::deliveries::owe(tx, self.id).await?;
             tx.wake(Topic::Run(self.id));
         }
         self.save(tx).await

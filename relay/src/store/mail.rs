@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::job::{Executor, OpenJob};
 use super::sql::{Sql, args, from_json, to_json};
 use super::writer::Tx;
-use super::{Operation, Result, Store, refuse};
+use super::{Operation, Result, Store, Turn, refuse};
 use crate::wakeups::Topic;
 
 const PAGE_ROWS: i64 = 64;
@@ -93,9 +93,11 @@ pub(crate) struct SendMail {
 
 impl Operation for SendMail {
     type Output = ();
+    const TURN: Turn = Turn::Alongside;
 
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         let Self { job, mail, .. } = self;
+        super::job::lock(tx, *job).await?;
         let sender = match &self.from {
             Sender::Agent { device, session } => match tx.role_in(*job, *device, *session).await? {
                 Some(role) => role,

@@ -4,9 +4,12 @@
 
 mod artifacts;
 mod attendance;
+mod blob_index;
 mod bundles;
 mod cache;
 mod catalog;
+mod copy;
+mod deliveries;
 mod devices;
 mod dialect;
 mod dispatch;
@@ -15,33 +18,43 @@ mod intake;
 mod job;
 mod journal;
 mod mail;
+mod notify;
+mod occupancy;
 mod pairing;
 mod partners;
 mod planning;
 mod prompts;
 mod queue;
+mod relays;
 mod rerun;
 mod results;
+mod retention;
 mod runs;
 mod sql;
 mod sweep;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod value;
 pub(crate) mod views;
 mod violations;
+mod visits;
+mod words;
 mod writer;
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use relaylab_protocol::{Millis, Problem, ProblemCode};
-use sqlx::AnyPool;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 pub(crate) use artifacts::AddArtifact;
 pub(crate) use attendance::GiveUpOn;
+pub(crate) use blob_index::{DoomBlobs, ExpectBlob, NameLab, WithBlob};
 pub(crate) use bundles::AddBundle;
 pub(crate) use catalog::{InstallPack, RemovePack};
+pub(crate) use copy::TableCopy;
+pub(crate) use deliveries::{EndDelivery, TakeDeliveries};
 pub(crate) use devices::{ChangeDevice, Enroll, FallAsleep, Greet, RemoveDevice, ReportClone, Reserve};
 pub use dialect::Database;
 pub(crate) use dispatch::{Claim, GrantTasks};
@@ -52,12 +65,15 @@ pub(crate) use mail::{SendMail, Sender};
 pub(crate) use pairing::{ApprovePairing, EnrollBrowser, Invite, StartPairing};
 pub(crate) use planning::{StartImport, StartRun};
 pub(crate) use prompts::AnswerPrompt;
+pub(crate) use relays::{HostJob, Identity, Join, Leave, Peer};
+pub(crate) use retention::DeleteOldRuns;
 pub(crate) use runs::CancelRun;
 pub(crate) use sweep::Sweeper;
 pub(crate) use tokens::{Caller, CreateToken, FirstToken, FirstTokenOutcome, RevokeToken};
 pub(crate) use violations::{AddViolations, ClearViolations};
-pub(crate) use writer::Operation;
+pub(crate) use writer::{Operation, Turn};
 
+use crate::metrics::Metrics;
 use crate::presence::Presence;
 use crate::wakeups::Wakeups;
 
@@ -84,12 +100,23 @@ pub enum StoreError {
     Refused(#[from] Problem),
     #[error(transparent)]
     Database(#[from] sqlx::Error),
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("its URL starts with neither sqlite: nor postgres:")]
+    UnknownDatabase,
     #[error("{0}; a newer relay may have written this database")]
     Migration(#[from] sqlx::migrate::MigrateError),
     #[error("the database holds a value that cannot be read: {0}")]
     Corrupt(String),
     #[error("the change was not stored: {0}")]
     NotStored(String),
+}
+
+impl StoreError {
+    /// Whether the database may well take the same request later.
+    fn is_outage(&self) -> bool {
+        matches!(self, Self::Database(_) | Self::NotStored(_))
+    }
 }
 
 pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -100,12 +127,19 @@ pub(crate) fn refuse<T>(code: ProblemCode, message: impl Into<String>) -> Result
 
 /// What readers and the writer have in common.
 pub(crate) struct Shared {
-    pool: AnyPool,
+    pool: dialect::Pool,
     dialect: dialect::Dialect,
     cache: cache::Cache,
+    alongside: Arc<Semaphore>,
+    /// This relay among those that use the database; new at each start.
+    pub relay: i64,
+    pub identity: OnceLock<Identity>,
+    /// Whether the end of a run is owed to a webhook.
+    pub has_webhook: AtomicBool,
     pub policy: Policy,
     pub wakeups: Wakeups,
     pub presence: Presence,
+    pub metrics: Metrics,
 }
 
 #[derive(Clone)]
@@ -122,13 +156,28 @@ impl Store {
             dialect,
             policy,
             cache: cache::Cache::default(),
-            wakeups: Wakeups::default(),
+            alongside: Arc::new(Semaphore::new(writer::MOST_ALONGSIDE)),
+            relay: (uuid::Uuid::new_v4().as_u64_pair().1 >> 1) as i64,
+            identity: OnceLock::new(),
+            has_webhook: false.into(),
+            wakeups: Wakeups::new(dialect == dialect::Dialect::Postgres),
             presence: Presence::default(),
+            metrics: Metrics::default(),
         });
-        Ok(Self { writer: writer::spawn(shared.clone()), shared })
+        Ok(Self { writer: writer::spawn(shared.clone()).map_err(sqlx::Error::Io)?, shared })
+    }
+
+    /// Whether relays on other machines may use this database too.
+    pub fn is_clustered(&self) -> bool {
+        self.shared.dialect == dialect::Dialect::Postgres
     }
 
     async fn read(&self) -> Result<sql::Sql> {
-        sql::Sql::acquire(&self.shared).await
+        sql::Sql::acquire(&self.shared, sql::Pace::Slow).await
+    }
+
+    /// For looking up a few small rows by key.
+    async fn glance(&self) -> Result<sql::Sql> {
+        sql::Sql::acquire(&self.shared, sql::Pace::Brief).await
     }
 }

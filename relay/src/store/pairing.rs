@@ -7,7 +7,7 @@ use super::devices::{self, RemoveDevice};
 use super::sql::{Sql, args, from_json, timestamp, to_json};
 use super::writer::Tx;
 use super::{Caller, ChangeDevice, Operation, Result, Store, refuse};
-use crate::presence::now_ms;
+use crate::clock::now_ms;
 
 const LIFE: Millis = Millis::seconds(600);
 const MOST_WAITING: i64 = 1000;

@@ -13,7 +13,7 @@ use super::job::OpenJob;
 use super::journal::{Journal, Plan, RunContext};
 use super::sql::{args, to_json};
 use super::writer::Tx;
-use super::{AddBundle, Operation, Result, emulation, partners, queue, refuse, rerun};
+use super::{AddBundle, Operation, Result, Turn, emulation, partners, queue, refuse, rerun};
 use crate::wakeups::Topic;
 
 const DEFAULT_WAIT: Millis = Millis::seconds(3600);
@@ -38,6 +38,7 @@ struct Distribution {
 
 impl Operation for StartRun {
     type Output = Run;
+    const TURN: Turn = Turn::Alongside;
 
     async fn apply(&self, tx: &mut Tx) -> Result<Run> {
         let NewRun { key, bundle, options, rerun_of, .. } = &self.request;
@@ -57,7 +58,23 @@ impl Operation for StartRun {
             if is_ota { emulation::admit(tx, &manifest, options, self.web_url.as_deref()).await? } else { None };
 
         let scopes = options.filter.select(&manifest.units);
-        let everyone = tx.devices_where("1 = 1", args![]).await?;
+        let units = scopes.iter().map(|(index, _)| &manifest.units[*index as usize]);
+        let needs_others = self.request.among.is_some()
+            || rerun_of.is_some()
+            || !options.roles.is_empty()
+            || units.clone().any(|unit| !unit.roles.is_empty() || unit.requires.is_some());
+        let matching = match options.selector.as_ref().filter(|_| !needs_others) {
+            Some(selector) => tx.devices_by_word(selector).await?,
+            None => None,
+        };
+        // A run that will be refused is told what the lab has.
+        let is_usable = |device: &DeviceRow| {
+            matches!(device.kind, DeviceKind::Agent | DeviceKind::Browser) && device.temporary_for.is_none()
+        };
+        let everyone = match matching.filter(|devices| devices.iter().any(is_usable)) {
+            Some(devices) => devices,
+            None => tx.devices_where("1 = 1", args![]).await?,
+        };
         // A temporary browser serves only the command that started it, which names it.
         let among = |names: &Option<Vec<String>>| -> Vec<_> {
             let is_named = |device: &DeviceRow| names.as_ref().map(|names| names.contains(&device.profile.name));
@@ -68,7 +85,6 @@ impl Operation for StartRun {
             everyone.iter().filter(is_usable).collect()
         };
         let known = among(if handset.is_some() { &None } else { &self.request.among });
-        let units = scopes.iter().map(|(index, _)| &manifest.units[*index as usize]);
         let profiles: Vec<_> = everyone.iter().map(|device| &device.profile).collect();
         let of_units = units.clone().flat_map(|unit| unit.requires.iter().chain(unit.roles.values()));
         let checked = options
@@ -306,7 +322,7 @@ async fn insert_run(
         args.add(*name).add(*value).add(id);
     })
     .await?;
-    Ok(Journal::new(RunId(id), tx.remember_run(key.to_string(), context, bytes)))
+    Ok(Journal::new(RunId(id), tx.remember_run((RunId(id), key.to_string()), context, bytes)))
 }
 
 /// Opens the run and the job for an offline device's results.

@@ -1,10 +1,10 @@
 //! The results table, and the queries over it.
 
 use relaylab_protocol::*;
-use sqlx::any::AnyRow;
-use sqlx::{AssertSqlSafe, FromRow, Row};
+use sqlx::AssertSqlSafe;
 
-use super::sql::{Sql, args, timestamp, to_json};
+use super::sql::{Columns, Sql, args, from_json, parse, timestamp, to_json};
+use super::value::Row;
 use super::writer::Tx;
 use super::{Result, Store};
 
@@ -20,39 +20,39 @@ pub(super) struct ResultRow {
 }
 
 /// Reads [`COLUMNS`], then the log.
-impl FromRow<'_, AnyRow> for ResultRow {
-    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
-        let number = |index: usize| row.try_get::<i64, _>(index);
-        let optional = |index: usize| row.try_get::<Option<i64>, _>(index);
+impl Row for ResultRow {
+    fn from_columns(row: Columns) -> Result<Self> {
+        let number = |index: usize| row.get::<i64>(index);
+        let optional = |index: usize| row.get::<Option<i64>>(index);
         let result = TestResult {
             number: number(0)? as u64,
-            test: row.try_get(1)?,
-            device: row.try_get(2)?,
+            test: row.get(1)?,
+            device: row.get(2)?,
             unit: optional(3)?.map(|unit| unit as u32),
             attempt: number(5)? as u32,
             replaces: optional(7)?.map(|number| number as u64),
-            status: row.try_get::<String, _>(8)?.parse().map_err(|error: String| sqlx::Error::Decode(error.into()))?,
+            status: parse(&row.get::<String>(8)?)?,
             flaky: number(9)? != 0,
-            known_bug: row.try_get(10)?,
-            duration_ms: row.try_get(11)?,
-            message: row.try_get(12)?,
-            measurements: json_or_default(row, 13)?,
+            known_bug: row.get(10)?,
+            duration_ms: row.get(11)?,
+            message: row.get(12)?,
+            measurements: json_or_default(&row, 13)?,
             judged: optional(14)?.map(|judged| judged != 0),
-            load: json_or_default(row, 15)?,
-            log: Bytes(row.try_get::<Option<Vec<u8>>, _>(16)?.unwrap_or_default()),
+            load: json_or_default(&row, 15)?,
+            log: Bytes(row.get::<Option<Vec<u8>>>(16)?.unwrap_or_default()),
         };
         Ok(Self { result, part: optional(4)?, is_final: number(6)? != 0 })
     }
 }
 
-fn json_or_default<T: serde::de::DeserializeOwned + Default>(row: &AnyRow, index: usize) -> sqlx::Result<T> {
-    let parsed = row.try_get::<Option<String>, _>(index)?.map(|json| serde_json::from_str(&json)).transpose();
-    Ok(parsed.map_err(|error| sqlx::Error::Decode(error.into()))?.unwrap_or_default())
+fn json_or_default<T: serde::de::DeserializeOwned + Default>(row: &Columns, index: usize) -> Result<T> {
+    Ok(row.get::<Option<String>>(index)?.as_deref().map(from_json).transpose()?.unwrap_or_default())
 }
 
 pub(super) async fn insert(tx: &mut Tx, run: RunId, rows: &[ResultRow]) -> Result<()> {
     let head = "INSERT INTO results (run_id, number, test, device, unit, part, attempt, stands_for, is_final, replaces, \
                 status, flaky, known_bug, duration_ms, message, measurements, judged, load, log)";
+    tx.tally.results += rows.len() as u64;
     tx.insert_many(head, rows, |args, ResultRow { result, part, is_final }| {
         args.add(run.0).add(result.number as i64).add(&result.test).add(&result.device);
         args.add(result.unit.map(i64::from)).add(*part).add(i64::from(result.attempt)).add(i64::from(result.attempt));
@@ -61,7 +61,7 @@ pub(super) async fn insert(tx: &mut Tx, run: RunId, rows: &[ResultRow]) -> Resul
         args.add(result.message.as_deref())
             .add((!result.measurements.is_empty()).then(|| to_json(&result.measurements)));
         args.add(result.judged.map(i64::from)).add((!result.load.is_empty()).then(|| to_json(&result.load)));
-        args.add((!result.log.is_empty()).then_some(&result.log.0));
+        args.add((!result.log.is_empty()).then_some(&result.log.0[..]));
     })
     .await
 }
@@ -85,14 +85,14 @@ impl Sql {
 
 struct HistoryRow(HistoryEntry);
 
-impl FromRow<'_, AnyRow> for HistoryRow {
-    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+impl Row for HistoryRow {
+    fn from_columns(row: Columns) -> Result<Self> {
         Ok(Self(HistoryEntry {
-            result: ResultRow::from_row(row)?.result,
-            run: RunId(row.try_get(17)?),
-            pack: row.try_get(18)?,
-            version: row.try_get(19)?,
-            created: timestamp(row.try_get(20)?),
+            run: RunId(row.get(17)?),
+            pack: row.get(18)?,
+            version: row.get(19)?,
+            created: timestamp(row.get(20)?),
+            result: ResultRow::from_columns(row)?.result,
         }))
     }
 }

@@ -5,24 +5,17 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::any::{AnyArguments, AnyRow};
-use sqlx::pool::PoolConnection;
-use sqlx::{Any, Arguments, AssertSqlSafe, Encode, Executor, FromRow, SqlSafeStr, Type};
+use sqlx::{AssertSqlSafe, SqlSafeStr};
+use tokio::sync::mpsc;
 
+use super::dialect::{Answer, Connection, Pool, postgres};
+use super::value::Row;
+pub(crate) use super::value::{Args, Columns};
 use super::{Result, Shared, StoreError};
+use crate::clock;
 
 /// Statements are cached by their text, so bulk work uses few sizes.
 const CHUNK_SIZES: [usize; 4] = [256, 32, 4, 1];
-
-#[derive(Default)]
-pub(crate) struct Args(AnyArguments);
-
-impl Args {
-    pub fn add<'q>(&mut self, value: impl Encode<'q, Any> + Type<Any>) -> &mut Self {
-        self.0.add(value).expect("numbers, text and bytes always encode");
-        self
-    }
-}
 
 macro_rules! args {
     ($($value:expr),* $(,)?) => {{
@@ -34,51 +27,71 @@ macro_rules! args {
 }
 pub(crate) use args;
 
-pub(crate) trait Row: for<'r> FromRow<'r, AnyRow> + Send + Unpin {}
-impl<T: for<'r> FromRow<'r, AnyRow> + Send + Unpin> Row for T {}
-
-/// A row with too many columns for a tuple.
-pub(crate) struct Columns(AnyRow);
-
-impl FromRow<'_, AnyRow> for Columns {
-    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
-        Ok(Self(row.clone()))
-    }
-}
-
-impl Columns {
-    pub fn get<T: for<'r> sqlx::Decode<'r, Any> + Type<Any>>(&self, index: usize) -> Result<T> {
-        Ok(sqlx::Row::try_get(&self.0, index)?)
-    }
-
-    pub fn parsed<T: FromStr<Err: ToString>>(&self, index: usize) -> Result<Option<T>> {
-        self.get::<Option<String>>(index)?.as_deref().map(parse).transpose()
-    }
-}
-
 pub(crate) struct Sql {
-    connection: PoolConnection<Any>,
+    connection: Connection,
     pub shared: Arc<Shared>,
     /// Counts statements that may have changed something.
     pub(super) changes: u64,
 }
 
+/// How long a connection's statements take, and so whether SQLite may execute them on the caller's thread.
+#[derive(Clone, Copy)]
+pub(super) enum Pace {
+    /// They look up a few rows by key, or the caller has a thread of its own.
+    Brief,
+    Slow,
+}
+
 impl Sql {
-    pub(super) async fn acquire(shared: &Arc<Shared>) -> Result<Self> {
-        Ok(Self { connection: shared.pool.acquire().await?, shared: shared.clone(), changes: 0 })
+    pub(super) async fn acquire(shared: &Arc<Shared>, pace: Pace) -> Result<Self> {
+        let connection = match (&shared.pool, pace) {
+            (Pool::Sqlite(pool), Pace::Brief) => Connection::Sqlite(pool.on_this_thread()?),
+            (Pool::Sqlite(pool), Pace::Slow) => Connection::Sqlite(pool.on_another_thread().await?),
+            (Pool::Postgres(pool), _) => Connection::Postgres(postgres::Connection(Box::pin(pool.acquire()).await?)),
+        };
+        Ok(Self { connection, shared: shared.clone(), changes: 0 })
     }
 
     /// Gives up a connection whose state is unknown.
     pub(super) fn discard(mut self) {
-        self.connection.close_on_drop();
+        if let Connection::Postgres(connection) = &mut self.connection {
+            connection.0.close_on_drop();
+        }
+    }
+
+    /// Starts a transaction that writes, and answers with the database's time.
+    pub(super) async fn begin(&mut self, is_alone: bool) -> Result<i64> {
+        match &mut self.connection {
+            Connection::Sqlite(connection) => connection.control("BEGIN IMMEDIATE").await.map(|()| clock::now_ms()),
+            Connection::Postgres(connection) => connection.begin(is_alone).await.inspect(|now| clock::follow(*now)),
+        }
     }
 
     pub(super) async fn control(&mut self, statement: &'static str) -> Result<()> {
-        Ok(self.connection.execute(statement).await.map(drop)?)
+        match &mut self.connection {
+            Connection::Sqlite(connection) => connection.control(statement).await,
+            Connection::Postgres(connection) => connection.control(statement).await,
+        }
+    }
+
+    async fn answer(&mut self, text: sqlx::SqlStr, args: Args) -> Result<Answer> {
+        match &mut self.connection {
+            Connection::Sqlite(connection) => connection.run(text, args).await,
+            // Boxed, since it is large and every waiting poll would have room for it.
+            Connection::Postgres(connection) => Box::pin(connection.run(text, args)).await,
+        }
+    }
+
+    /// Sends a query's rows as they are read, however many they are. Needs [`Pace::Slow`].
+    pub(super) async fn stream(&mut self, query: impl SqlSafeStr, rows: mpsc::Sender<Columns>) -> Result<()> {
+        match &mut self.connection {
+            Connection::Sqlite(connection) => connection.stream(query.into_sql_str(), rows).await,
+            Connection::Postgres(connection) => connection.stream(query.into_sql_str(), rows).await,
+        }
     }
 
     pub async fn all<T: Row>(&mut self, query: impl SqlSafeStr, args: Args) -> Result<Vec<T>> {
-        Ok(sqlx::query_as_with(query, args.0).fetch_all(&mut *self.connection).await?)
+        self.answer(query.into_sql_str(), args).await?.0.into_iter().map(T::from_columns).collect()
     }
 
     /// For queries that give at most one row.
@@ -93,7 +106,7 @@ impl Sql {
     /// Answers with the number of rows changed.
     pub async fn execute(&mut self, statement: impl SqlSafeStr, args: Args) -> Result<u64> {
         self.changes += 1;
-        Ok(sqlx::query_with(statement, args.0).execute(&mut *self.connection).await?.rows_affected())
+        Ok(self.answer(statement.into_sql_str(), args).await?.1)
     }
 
     /// For statements with `RETURNING`.
@@ -105,7 +118,7 @@ impl Sql {
     /// Runs `head` followed by one row of placeholders for each of `rows`, a few hundred at a time.
     pub async fn insert_many<T: Sync>(
         &mut self,
-        head: &'static str,
+        head: &str,
         mut rows: &[T],
         bind: impl Fn(&mut Args, &T) + Send,
     ) -> Result<()> {

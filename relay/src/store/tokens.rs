@@ -19,7 +19,7 @@ impl Store {
     pub async fn caller(&self, hash: Digest) -> Result<Option<Caller>> {
         let query = "SELECT name, role, device_id FROM tokens WHERE hash = $1 AND revoked IS NULL";
         let row: Option<(String, String, Option<i64>)> =
-            self.read().await?.optional(query, args![hash.to_string()]).await?;
+            self.glance().await?.optional(query, args![hash.to_string()]).await?;
         row.map(|(name, role, device)| Ok(Caller { name, role: parse(&role)?, device })).transpose()
     }
 

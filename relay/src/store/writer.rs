@@ -1,4 +1,7 @@
-//! The one writer. It commits all waiting operations in one transaction, and answers each once that is durable.
+//! Applies operations, and answers each once it is durable.
+//!
+//! One writer commits all that are waiting in one transaction, which has the lab to itself. On PostgreSQL, the
+//! frequent operations have a transaction each instead, and run alongside each other under row locks.
 
 use std::ops::{Deref, DerefMut};
 use std::panic::AssertUnwindSafe;
@@ -9,11 +12,15 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
-use super::sql::Sql;
+use super::dialect::{Dialect, postgres};
+use super::sql::{Pace, Sql};
 use super::{Result, Shared, Store, StoreError};
-use crate::presence::now_ms;
+use crate::metrics::Tally;
 use crate::wakeups::Topic;
 
+/// Half of the pool, so that reads always find a connection.
+pub(super) const MOST_ALONGSIDE: usize = 8;
+const MOST_RACES_LOST: u32 = 20;
 const QUEUE_LENGTH: usize = 1024;
 /// Once a transaction has been open this long it takes no more operations, so that none waits long for its answer.
 const LONGEST_GROUP: Duration = Duration::from_millis(20);
@@ -22,17 +29,48 @@ const LONGEST_GROUP: Duration = Duration::from_millis(20);
 pub(crate) trait Operation: Send + Sync + 'static {
     type Output: Send + 'static;
 
+    const TURN: Turn = Turn::Alone;
+
     fn apply(&self, tx: &mut Tx) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+/// What else may write meanwhile, on PostgreSQL.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Turn {
+    /// Nothing, on any relay.
+    Alone,
+    /// Others of this kind. It locks a job before that job's run, each before reading it, and leaves all other
+    /// races to unique keys: the loser is applied again.
+    Alongside,
+    /// The same, ahead of those that wait for a connection.
+    Urgent,
 }
 
 /// An open transaction.
 pub(crate) struct Tx {
     sql: Sql,
     pub now: i64,
+    pub tally: Tally,
     to_wake: Vec<Topic>,
 }
 
 impl Tx {
+    fn on(sql: Sql) -> Self {
+        Self { sql, now: 0, tally: Tally::default(), to_wake: Vec::new() }
+    }
+
+    async fn commit(&mut self, operations: usize, began: Instant) -> Result<()> {
+        self.control("COMMIT").await?;
+        self.shared.metrics.count_commit(operations, began.elapsed(), &self.tally);
+        self.shared.wakeups.announce(&self.to_wake);
+        Ok(())
+    }
+
+    async fn apply<O: Operation>(&mut self, operation: &O) -> Result<O::Output> {
+        let outcome = AssertUnwindSafe(operation.apply(self)).catch_unwind().await;
+        outcome.unwrap_or_else(|_| Err(StoreError::NotStored("a bug in the relay".into())))
+    }
+
     /// Wakes those who wait for `topic`, after the commit.
     pub fn wake(&mut self, topic: Topic) {
         self.to_wake.push(topic);
@@ -55,10 +93,51 @@ impl DerefMut for Tx {
 
 impl Store {
     pub async fn write<O: Operation>(&self, operation: O) -> Result<O::Output> {
-        let (reply, answer) = oneshot::channel();
         let stopped = || StoreError::NotStored("the relay is stopping".into());
+        let _counted = self.shared.metrics.waiting_write();
+        if self.shared.dialect == Dialect::Postgres && O::TURN != Turn::Alone {
+            let permit = match O::TURN {
+                Turn::Urgent => None,
+                _ => self.shared.alongside.clone().acquire_owned().await.ok(),
+            };
+            // A task of its own, so that a caller who leaves does not leave a transaction open.
+            let task = tokio::spawn(write_alongside(self.shared.clone(), operation).inspect(|_| drop(permit)));
+            return task.await.map_err(|_| stopped())?;
+        }
+        let (reply, answer) = oneshot::channel();
         self.writer.send(Box::new(Pending { operation, outcome: None, reply })).await.map_err(|_| stopped())?;
         answer.await.map_err(|_| stopped())?
+    }
+
+    /// Repeats a request until the database answers it, for work that has no client to do that.
+    pub async fn insist<T, F: Future<Output = Result<T>>>(request: impl Fn() -> F) -> Result<T> {
+        loop {
+            match request().await {
+                Err(error) if error.is_outage() => tracing::warn!(%error, "waiting for the database"),
+                answer => return answer,
+            }
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    }
+}
+
+async fn write_alongside<O: Operation>(shared: Arc<Shared>, operation: O) -> Result<O::Output> {
+    let mut races_lost = 0;
+    loop {
+        let (mut tx, began) = (Tx::on(Sql::acquire(&shared, Pace::Brief).await?), Instant::now());
+        let outcome = async {
+            tx.now = tx.begin(false).await?;
+            let output = tx.apply(&operation).await?;
+            tx.commit(1, began).await.map(|()| output)
+        };
+        let outcome = outcome.await;
+        if outcome.is_err() && tx.control("ROLLBACK").await.is_err() {
+            tx.sql.discard();
+        }
+        match outcome {
+            Err(error) if postgres::lost_a_race(&error) && races_lost < MOST_RACES_LOST => races_lost += 1,
+            outcome => return outcome,
+        }
     }
 }
 
@@ -79,11 +158,7 @@ impl<O: Operation> Request for Pending<O> {
     fn apply<'a>(&'a mut self, tx: &'a mut Tx) -> BoxFuture<'a, bool> {
         Box::pin(async move {
             let changes_before = tx.changes;
-            let outcome = AssertUnwindSafe(self.operation.apply(tx)).catch_unwind().await;
-            match self
-                .outcome
-                .insert(outcome.unwrap_or_else(|_| Err(StoreError::NotStored("a bug in the relay".into()))))
-            {
+            match self.outcome.insert(tx.apply(&self.operation).await) {
                 Ok(_) => true,
                 Err(StoreError::Refused(_)) => tx.changes == changes_before,
                 Err(_) => false,
@@ -101,10 +176,17 @@ impl<O: Operation> Request for Pending<O> {
     }
 }
 
-pub(super) fn spawn(shared: Arc<Shared>) -> mpsc::Sender<Box<dyn Request>> {
+pub(super) fn spawn(shared: Arc<Shared>) -> std::io::Result<mpsc::Sender<Box<dyn Request>>> {
     let (sender, inbox) = mpsc::channel(QUEUE_LENGTH);
-    tokio::spawn(Writer { shared, inbox, connection: None }.run());
-    sender
+    let (dialect, writer) = (shared.dialect, Writer { shared, inbox, connection: None });
+    match dialect {
+        Dialect::Postgres => drop(tokio::spawn(writer.run())),
+        Dialect::Sqlite => {
+            let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+            std::thread::Builder::new().name("writer".into()).spawn(move || runtime.block_on(writer.run()))?;
+        }
+    }
+    Ok(sender)
 }
 
 struct Writer {
@@ -134,25 +216,25 @@ impl Writer {
     async fn transact(&mut self, group: &mut Vec<Box<dyn Request>>) -> Result<bool> {
         let sql = match self.connection.take() {
             Some(sql) => sql,
-            None => Sql::acquire(&self.shared).await?,
+            None => Sql::acquire(&self.shared, Pace::Brief).await?,
         };
-        let mut tx = Tx { sql, now: 0, to_wake: Vec::new() };
+        let mut tx = Tx::on(sql);
         let outcome = self.apply_all(&mut tx, group).await;
         match outcome {
-            Ok(true) => tx.to_wake.iter().for_each(|topic| self.shared.wakeups.wake(topic)),
+            Ok(true) => {}
             Ok(false) if tx.control("ROLLBACK").await.is_ok() => {}
             _ => {
                 tx.sql.discard();
                 return outcome;
             }
         }
-        self.connection = Some(tx.sql);
+        // SQLite's has the pages in its cache. PostgreSQL's goes back to the pool, which notices if it breaks.
+        self.connection = (self.shared.dialect == Dialect::Sqlite).then_some(tx.sql);
         outcome
     }
 
     async fn apply_all(&mut self, tx: &mut Tx, group: &mut Vec<Box<dyn Request>>) -> Result<bool> {
-        tx.control(self.shared.dialect.begin()).await?;
-        tx.now = now_ms();
+        tx.now = tx.begin(true).await?;
         let began = Instant::now();
         let mut index = 0;
         while index < group.len() {
@@ -165,7 +247,7 @@ impl Writer {
                 group.extend(self.inbox.try_recv());
             }
         }
-        tx.control("COMMIT").await?;
+        tx.commit(group.len(), began).await?;
         Ok(true)
     }
 }

@@ -76,8 +76,8 @@ pub(super) async fn serve_app(
         tokio::spawn(serve_during_job(app.0.clone(), job, listener, origin));
     }
     let (port, pass) = own[&key];
-    entry = Url::parse(&format!("http://{}:{port}{}", entry.host_str().unwrap_or_default(), origin::ENTRY))
-        .map_err(bad_address)?;
+    let host = app.addresses.server_host.as_deref().or(entry.host_str()).unwrap_or_default();
+    entry = Url::parse(&format!("http://{host}:{port}{}", origin::ENTRY)).map_err(bad_address)?;
     entry
         .query_pairs_mut()
         .append_pair("pass", &pass.to_string())

@@ -36,7 +36,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/api/v1/jobs/{job}/servers", put(servers::start_servers).post(servers::control_servers))
         .route(super::apps::PAGE_ROUTE, post(super::apps::exchange_mail))
         .merge(pages::routes());
-    super::complete(routes)
+    super::complete(routes, &app)
         .layer(axum::middleware::from_fn_with_state(app.clone(), super::updates::intercept))
         .layer(axum::middleware::from_fn(open_to_any_origin))
         .with_state(app)

@@ -94,6 +94,8 @@ pub(super) struct OpenJob {
     pub is_browser: bool,
     /// Its loss does not count towards a quarantine.
     is_blameless: bool,
+    /// It came from a backup, and may have ended since that was taken.
+    pub is_restored: bool,
     pub accepted: bool,
     pub closed: bool,
     pub received: u64,
@@ -127,6 +129,12 @@ impl Sql {
         let Some((run, executor, session)) = row else { return no_such_job(id) };
         authorize(id, executor, session.as_deref(), claimed).map(|()| RunId(run))
     }
+}
+
+/// Keeps other transactions from a job until this one ends.
+pub(super) async fn lock(tx: &mut Tx, id: Uuid) -> Result<()> {
+    let query = tx.shared.dialect.locking("SELECT run_id FROM jobs WHERE id = $1", "jobs");
+    tx.all::<(i64,)>(query, args![id.to_string()]).await.map(drop)
 }
 
 /// Ends a job for a reason that is not its device's fault.
@@ -181,8 +189,9 @@ impl OpenJob {
 
     pub async fn load(tx: &mut Tx, id: Uuid) -> Result<Self> {
         let query = "SELECT j.run_id, j.executor, d.session, d.kind, j.accepted, j.closed, j.received, j.deadline, \
-                     j.silent_until, j.device, j.progress, j.emulation \
+                     j.silent_until, j.device, j.progress, j.emulation, j.restored \
                      FROM jobs j LEFT JOIN devices d ON d.id = j.executor WHERE j.id = $1";
+        let query = tx.shared.dialect.locking(query, "j");
         let Some(row) = tx.optional::<Columns>(query, args![id.to_string()]).await? else { return no_such_job(id) };
         let journal = Journal::open(tx, RunId(row.get(0)?)).await?;
         let (device, is_emulated) = (from_json(&row.get::<String>(9)?)?, row.get::<Option<String>>(11)?.is_some());
@@ -196,6 +205,7 @@ impl OpenJob {
             is_emulated,
             is_browser: row.parsed(3)? == Some(DeviceKind::Browser) && !is_emulated,
             is_blameless: false,
+            is_restored: row.get::<i64>(12)? != 0,
             accepted: row.get::<i64>(4)? != 0,
             closed: row.get::<Option<i64>>(5)?.is_some(),
             received: row.get::<i64>(6)? as u64,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, Executor as _};
 use uuid::Uuid;
 
-use crate::presence::now_ms;
+use crate::clock::now_ms;
 use crate::store::*;
 
 pub struct Fixture {

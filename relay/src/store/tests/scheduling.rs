@@ -5,6 +5,7 @@ use super::fixture::{Agent, Fixture, code, finished, unit};
 use crate::store::*;
 
 super::on_both_databases!(
+    a_pool_that_claims_at_once_executes_each_run_once,
     repeating_a_request_is_harmless,
     a_new_session_fences_the_old_one,
     a_retry_and_a_rerun_replace_earlier_attempts,
@@ -129,4 +130,30 @@ async fn a_frozen_browser_fails_its_unit_and_takes_up_the_rest(lab: Fixture) {
     let tv = lab.restart(tv.device, None).await;
     lab.post(tv, &lab.claim(tv).await.unwrap(), 0, &finished(unit(1, 1, "a:passed"))).await.unwrap();
     assert_eq!(lab.outcome(run).await, "failed u0:failed u1/a:passed");
+}
+
+async fn a_pool_that_claims_at_once_executes_each_run_once(lab: Fixture) {
+    let (mut agents, mut runs) = (Vec::new(), Vec::new());
+    for number in 0..8 {
+        agents.push(lab.agent(&format!("tv-{number}")).await);
+    }
+    for _ in 0..24 {
+        runs.push(lab.start(1, RunOptions { spread: Spread::Any, ..RunOptions::default() }).await);
+    }
+    let work = async |agent: Agent| {
+        let mut done = Vec::new();
+        // Twice at once, as when a poll is repeated through another relay.
+        while let (Some(job), again) | (again @ None, Some(job)) = tokio::join!(lab.claim(agent), lab.claim(agent)) {
+            assert!(again.is_none_or(|again| again.id == job.id));
+            lab.post(agent, &job, 0, &finished(unit(0, 1, "a:passed"))).await.unwrap();
+            done.push(job.run);
+        }
+        done
+    };
+    let mut done = futures_util::future::join_all(agents.into_iter().map(work)).await.concat();
+    done.sort();
+    assert_eq!(done, runs);
+    for run in runs {
+        assert_eq!(lab.outcome(run).await, "passed u0/a:passed");
+    }
 }

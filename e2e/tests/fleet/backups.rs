@@ -1,0 +1,94 @@
+//! Backing up, restoring, and moving to PostgreSQL.
+
+use relaylab_e2e::{Lab, Output, Signal, binary, postgres, until};
+
+use crate::http::artifacts;
+use crate::{await_passes, gate, leaving, unit};
+
+fn relay(lab: &Lab, arguments: &str) -> Output {
+    Output::of(lab.command(binary("relay")).args(arguments.split(' ')))
+}
+
+fn stop(lab: &mut Lab) {
+    lab.relay().signal(Signal::TERM);
+    assert_eq!(lab.relay().exit_code(), Some(0));
+}
+
+/// Replaces the lab's data folder with the backup.
+fn go_back(lab: &mut Lab) {
+    lab.relay().kill();
+    std::fs::remove_dir_all(lab.path("relay")).unwrap();
+    relay(lab, "restore backup --data-dir relay").exits(0).says("Devices: 1, runs: 1, results: 1, files: 2");
+    lab.start_relay();
+}
+
+#[test]
+fn a_run_that_was_backed_up_goes_on_if_its_agent_is_still_there_and_is_an_error_if_not() {
+    let mut lab = Lab::start(&[], &["box"]);
+    let run = lab.detach(&[&lab.pack("p", &(leaving("a", "kept") + &unit("b", &gate("b"), "")), &[])]);
+    lab.await_file("b.started");
+    await_passes(&lab, 1);
+    until("the artifact", || (artifacts(&lab, "1") == ["kept"]).then_some(()));
+    relay(&lab, "backup backup --data-dir relay").exits(0);
+
+    go_back(&mut lab);
+    lab.write("b.go", "");
+    lab.report(&["watch", &run]).exits(0).has(&["passed a", "passed b"]);
+    assert_eq!(artifacts(&lab, "1"), ["kept"]);
+    until("the agent to let the job go", || lab.read("agent-box/spool/job.jsonl").is_empty().then_some(()));
+
+    go_back(&mut lab);
+    lab.report(&["watch", &run]).exits(3).has(&["passed a", "error b"]).explains("b", "restored from a backup");
+}
+
+#[test]
+fn nothing_is_overwritten_and_no_damaged_backup_is_restored() {
+    let lab = Lab::start(&[], &["box"]);
+    lab.harness(&["run", &lab.pack("p", &unit("t", "true", ""), &[])]).exits(0);
+    relay(&lab, "backup backup --data-dir nowhere").exits(1).says("there is no lab");
+    relay(&lab, "backup p --data-dir relay").exits(1).says("is not empty");
+    relay(&lab, "backup backup --data-dir relay").exits(0);
+    relay(&lab, "restore backup --data-dir relay").exits(1).says("already holds a lab");
+    relay(&lab, "restore relay --data-dir new").exits(1).says("not a whole backup");
+    relay(&lab, "migrate --data-dir relay").exits(1).says("--database-url");
+
+    let bundle = lab.path("backup/blobs/bundles").read_dir().unwrap().next().unwrap().unwrap().path();
+    let whole = std::fs::read(&bundle).unwrap();
+    std::fs::write(&bundle, &whole[1..]).unwrap();
+    relay(&lab, "restore backup --data-dir new").exits(1).says("does not match its SHA-256");
+    std::fs::write(&bundle, whole).unwrap();
+    relay(&lab, "restore backup --data-dir new").exits(0).says("runs: 1");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, at RELAYLAB_TEST_POSTGRES_URL"]
+fn a_lab_moves_to_postgresql_in_mid_run() {
+    let (mut lab, database) = (Lab::start(&[], &["box", "gone"]), postgres::new_database(&postgres::shared_server()));
+    lab.agent("gone").kill();
+    lab.harness(&["devices", "remove", "gone"]).exits(0);
+    let first = lab.pack("first", &(leaving("a", "kept") + &unit("bad", r"printf '\000\377é'; false", "")), &[]);
+    lab.harness(&["run", &first, "--label", "build=7"]).exits(1);
+    lab.harness(&["pack", "push", &first]).exits(0);
+    until("the artifact", || (artifacts(&lab, "1") == ["kept"]).then_some(()));
+    let run = lab.detach(&[&lab.pack("second", &unit("t", &gate("t"), ""), &[])]);
+    lab.await_file("t.started");
+    let look = |lab: &Lab| (lab.json(&["runs"]), lab.json(&["pack", "list"]), lab.report(&["show", "1"]).report);
+    let before = look(&lab);
+
+    let migrate = format!("migrate --data-dir relay --database-url {database} --blobs shared");
+    relay(&lab, &migrate).exits(1).says("stop it first");
+    stop(&mut lab);
+    relay(&lab, &migrate).exits(0).says("Devices: 1, runs: 2, results: 2, files: 3");
+    relay(&lab, &migrate).exits(1).says("already holds a lab");
+    std::fs::remove_dir_all(lab.path("relay")).unwrap();
+    lab.env.extend([("RELAYLAB_DATABASE_URL".into(), database), ("RELAYLAB_BLOBS".into(), "shared".into())]);
+    lab.start_relay();
+
+    assert_eq!(look(&lab), before);
+    assert_eq!(artifacts(&lab, "1"), ["kept"]);
+    lab.write("t.go", "");
+    lab.report(&["watch", &run]).exits(0).has(&["passed t"]);
+    lab.start_agent("new", &[]);
+    lab.await_state("new", "idle");
+    assert_eq!(lab.report(&["run", "first@1.0.0"]).exits(1).run(), "3");
+}

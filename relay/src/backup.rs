@@ -1,0 +1,146 @@
+//! Backs a lab up, restores it, or moves it to PostgreSQL. All three copy one whole lab into an empty one.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use futures_util::{StreamExt, TryStreamExt};
+use relaylab_protocol::Digest;
+
+use crate::blobs::{Blobs, Shelf};
+use crate::store::{Store, TableCopy};
+use crate::{Policy, StartError, Storage, StoreError, private_file, tls, vault};
+
+/// What the data folder has besides the database and blobs. Keys come first.
+const FILES: [&str; 4] = [vault::KEY_FILE, tls::KEY_FILE, "admin-token", "enroll-token"];
+const KEYS: usize = 2;
+/// Written last, so that a backup which was cut short is never taken for a whole one.
+const RECEIPT: &str = "backup.json";
+const BLOBS_AT_ONCE: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CopyError {
+    #[error("there is no lab at {0}; check --data-dir and --database-url")]
+    NoLab(String),
+    #[error("{0} is not empty; name a new folder for each backup")]
+    Occupied(PathBuf),
+    #[error("{0} is not a whole backup, as it has no {RECEIPT}; name a folder that `relay backup` finished")]
+    NoBackup(PathBuf),
+    #[error("the relay at {0} is using this lab, and what it stores from now on would be left behind; stop it first")]
+    InUse(String),
+    #[error("--database-url must name the PostgreSQL database to move the lab to")]
+    NotPostgres,
+    #[error("{0} is another lab's key; use an empty data folder")]
+    ForeignKey(PathBuf),
+    #[error("cannot copy {shelf}/{digest}: {source}; if retention has just deleted it, try again")]
+    Blob { shelf: &'static str, digest: Digest, source: io::Error },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Open(#[from] StartError),
+}
+
+/// What a lab had.
+#[derive(Debug, serde::Serialize)]
+pub struct Copied {
+    pub devices: u64,
+    pub runs: u64,
+    pub results: u64,
+    pub files: usize,
+}
+
+/// Makes `folder` a data folder that has the lab as it is now. Relays may go on serving.
+pub async fn back_up(lab: &Storage, folder: &Path) -> Result<Copied, CopyError> {
+    if std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(CopyError::Occupied(folder.into()));
+    }
+    let copied = copy(lab, &open_existing(lab).await?, &Storage::in_folder(folder.into()), true).await?;
+    let receipt =
+        serde_json::json!({"taken": jiff::Timestamp::now(), "version": env!("CARGO_PKG_VERSION"), "has": copied});
+    let file = folder.join(RECEIPT);
+    private_file::write(&file, format!("{receipt:#}\n").as_bytes()).map_err(StartError::file(&file))?;
+    Ok(copied)
+}
+
+pub async fn restore(folder: &Path, lab: &Storage) -> Result<Copied, CopyError> {
+    if !folder.join(RECEIPT).exists() {
+        return Err(CopyError::NoBackup(folder.into()));
+    }
+    let backup = Storage::in_folder(folder.into());
+    copy(&backup, &open_existing(&backup).await?, lab, false).await
+}
+
+/// Moves the lab that SQLite has in the data folder to the database, and blob storage, that `lab` names.
+pub async fn migrate(lab: &Storage, blobs_from: Option<crate::BlobStorage>) -> Result<Copied, CopyError> {
+    if lab.database().sqlite_file()?.is_some() {
+        return Err(CopyError::NotPostgres);
+    }
+    let old = Storage { blobs: blobs_from, ..Storage::in_folder(lab.data_dir.clone()) };
+    let store = open_existing(&old).await?;
+    match store.living_relays().await?.pop() {
+        Some(relay) => Err(CopyError::InUse(relay)),
+        None => copy(&old, &store, lab, false).await,
+    }
+}
+
+async fn open_existing(lab: &Storage) -> Result<Store, CopyError> {
+    if let Some(file) = lab.database().sqlite_file()?.filter(|file| !file.exists()) {
+        return Err(CopyError::NoLab(file.display().to_string()));
+    }
+    let store = Store::open(&lab.database(), Policy::default()).await?;
+    if store.is_clustered() && store.lab_name().await?.is_none() && store.tokens().await?.is_empty() {
+        return Err(CopyError::NoLab("that database".into()));
+    }
+    Ok(store)
+}
+
+async fn copy(from: &Storage, source: &Store, to: &Storage, is_backup: bool) -> Result<Copied, CopyError> {
+    let (name, old_blobs) = (source.lab_name().await?, Blobs::open(&from.blobs())?);
+    if let Some(name) = &name {
+        old_blobs.check_mark(name).await?;
+    }
+    private_file::create_folder(&to.data_dir).map_err(StartError::file(&to.data_dir))?;
+    let (target, new_blobs) = (Store::open(&to.database(), Policy::default()).await?, Blobs::open(&to.blobs())?);
+    let mut tables = TableCopy::make(source, &target).await?;
+    copy_files(&from.data_dir, &to.data_dir)?;
+    let blobs = tables.blobs.iter().map(async |&(shelf, digest)| {
+        let copied = copy_blob(&old_blobs, &new_blobs, shelf, digest).await;
+        copied.map_err(|source| CopyError::Blob { shelf: shelf.as_str(), digest, source })
+    });
+    futures_util::stream::iter(blobs).buffer_unordered(BLOBS_AT_ONCE).try_collect::<()>().await?;
+    if let Some(name) = &name {
+        new_blobs.mark(name).await.map_err(StartError::Blobs)?;
+    }
+    if is_backup {
+        tables.mark_as_backup().await?;
+    }
+    let [devices, runs, results] = ["devices", "runs", "results"].map(|table| tables.rows[table]);
+    let copied = Copied { devices, runs, results, files: tables.blobs.len() };
+    tables.commit().await?;
+    Ok(copied)
+}
+
+fn copy_files(from: &Path, to: &Path) -> Result<(), CopyError> {
+    for (index, name) in FILES.iter().enumerate().filter(|(_, name)| from.join(name).exists()) {
+        let (old, new) = (from.join(name), to.join(name));
+        let contents = std::fs::read(&old).map_err(StartError::file(&old))?;
+        match std::fs::read(&new) {
+            Ok(present) if present == contents => {}
+            Ok(_) if index < KEYS => return Err(CopyError::ForeignKey(new)),
+            _ => private_file::write(&new, &contents).map_err(StartError::file(&new))?,
+        }
+    }
+    Ok(())
+}
+
+/// Its name is its SHA-256, so damage shows.
+async fn copy_blob(from: &Blobs, to: &Blobs, shelf: Shelf, digest: Digest) -> io::Result<()> {
+    let (size, mut chunks) = from.read(shelf, digest, None).await?;
+    if to.size(shelf, digest).await.is_ok_and(|present| present == size) {
+        return Ok(());
+    }
+    let mut upload = to.upload(shelf, digest);
+    while let Some(chunk) = chunks.try_next().await? {
+        upload.write(chunk).await?;
+    }
+    upload.finish().await?.then_some(()).ok_or_else(|| io::Error::other("its content does not match its SHA-256"))
+}
