@@ -8,9 +8,9 @@ use crate::language::check::Checker;
 use crate::language::file::FeatureLine;
 use crate::language::tree::{Expr, Node};
 use crate::model::Model;
-use crate::problem::{Mistake, hint, mistake};
+use crate::problem::{Mistake, excerpt, hint, mistake};
 use crate::program::{Domain, Program};
-use crate::value::{Collection, Type, Value};
+use crate::value::{Collection, Type, Value, is_rounded, require_exact, too_large};
 
 #[derive(Debug)]
 pub(crate) struct Feature {
@@ -147,6 +147,10 @@ impl Feature {
     /// What a processor gave, as the declared type. A recording gives everything as text.
     pub fn accept(&self, given: &serde_json::Value) -> Result<Value, String> {
         let kind = if self.is_numbered_id() { &Type::Text } else { &self.kind };
+        let inexact = |why| format!("the output `{}`: {why}", self.name);
+        if *kind != Type::Real {
+            require_exact(given).map_err(inexact)?;
+        }
         let value = match (kind, Value::from_json(given)) {
             (Type::Text, value @ Value::Text(_)) | (Type::Bool, value @ Value::Bool(_)) => Some(value),
             (Type::Int | Type::Real, value @ (Value::Int(_) | Value::Real(_))) => Some(value),
@@ -163,6 +167,12 @@ impl Feature {
             }
             _ => None,
         };
-        value.ok_or_else(|| format!("the output `{}` must be {kind}, and is {:.200}", self.name, given.to_string()))
+        match value {
+            Some(Value::Real(real)) if *kind == Type::Int && is_rounded(real) => {
+                Err(inexact(too_large(given) + ", to an output that is declared as one"))
+            }
+            Some(value) => Ok(value),
+            None => Err(format!("the output `{}` must be {kind}, and is {}", self.name, excerpt(&given.to_string()))),
+        }
     }
 }

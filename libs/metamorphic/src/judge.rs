@@ -14,6 +14,7 @@ use crate::plan::IDENTICAL;
 use crate::processor::once::Once;
 use crate::processor::{Answer, Host, Processor, Request, Session, Trouble, replay};
 use crate::program::{Program, Relation};
+use crate::vacuity::holds_idly;
 use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,8 @@ pub(crate) enum Weight {
     Identical,
     Inexpressible,
     Empty,
+    /// It held with nothing to check.
+    Idle,
     Real,
 }
 
@@ -115,7 +118,15 @@ impl<'a> Judge<'a> {
                 return Ok((Status::Skipped, IDENTICAL.into(), Weight::Identical));
             }
             let is_empty = answers.iter().all(|answer| answer.ids.as_ref().is_some_and(Vec::is_empty));
-            return Ok((Status::Passed, String::new(), if is_empty { Weight::Empty } else { Weight::Real }));
+            let value_of = self.values(test, &first.outputs);
+            let weight = if is_empty {
+                Weight::Empty
+            } else if holds_idly(&test.relation.postcondition, &mut Evaluator::new(World::Features(&value_of), None)) {
+                Weight::Idle
+            } else {
+                Weight::Real
+            };
+            return Ok((Status::Passed, String::new(), weight));
         }
         let repeats = self.session.processor.repeats();
         for number in 1..=repeats {

@@ -16,6 +16,7 @@ mod plan;
 mod problem;
 mod processor;
 mod program;
+mod vacuity;
 mod value;
 
 pub use advice::Survey;

@@ -28,6 +28,7 @@ impl<'a> Plan<'a> {
     pub fn new(program: &'a Program, processor: &'a Processor) -> Result<Self, String> {
         let only = &processor.options.only;
         program.has_relations(only)?;
+        processor.definition.check_against(program).map_err(|problem| problem.to_string())?;
         let mut plan = Self { program, processor, settled: Vec::new(), tests: Vec::new(), partial: BTreeSet::new() };
         for relation in
             program.relations.iter().filter(|relation| only.is_empty() || only.contains(&relation.name.text))
@@ -142,6 +143,9 @@ impl<'a> Plan<'a> {
             match weight {
                 Weight::Identical => report(vacuous(relation, "the models of every pair made the same requests")),
                 Weight::Empty => report(vacuous(relation, "every answer was empty")),
+                Weight::Idle => {
+                    report(vacuous(relation, "each pair held only by a false guard or an empty collection"))
+                }
                 Weight::Inexpressible | Weight::Real => {}
             }
         }

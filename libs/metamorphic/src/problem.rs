@@ -89,3 +89,8 @@ pub(crate) fn listed(items: impl IntoIterator<Item = impl fmt::Display>, most: u
         more => format!("{shown} and {more} more"),
     }
 }
+
+/// The start of a text. The mark lets the agent mask a secret that is cut in two.
+pub(crate) fn excerpt(text: &str) -> String {
+    text.char_indices().nth(300).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+}

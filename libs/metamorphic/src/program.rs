@@ -150,6 +150,8 @@ impl Program {
         if executions.is_empty() {
             return mistake(&postcondition.span, "this uses no output feature, so it would test nothing");
         }
+        self.refuse_self_comparison(&postcondition)?;
+        self.refuse_unknown_literals(&precondition).and(self.refuse_unknown_literals(&postcondition))?;
         self.warnings.append(&mut warnings);
         self.relations.push(Relation { name, precondition, postcondition, span, executions });
         Ok(())

@@ -184,3 +184,22 @@ impl fmt::Display for Value {
         }
     }
 }
+
+/// From 2^53 on, different whole numbers become one float.
+pub(crate) fn is_rounded(real: f64) -> bool {
+    real.abs() >= (1u64 << f64::MANTISSA_DIGITS) as f64
+}
+
+/// Refuses what holds a number whose last digits may have been lost in reading it.
+pub(crate) fn require_exact(json: &Json) -> Result<(), String> {
+    match json {
+        Json::Number(number) if number.is_f64() && number.as_f64().is_some_and(is_rounded) => Err(too_large(number)),
+        Json::Array(items) => items.iter().try_for_each(require_exact),
+        Json::Object(entries) => entries.values().try_for_each(require_exact),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn too_large(number: impl fmt::Display) -> String {
+    format!("the number {number} is too large to compare exactly; it has to come as a string")
+}

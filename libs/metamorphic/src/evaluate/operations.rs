@@ -26,12 +26,35 @@ fn equal(left: &Value, right: &Value) -> bool {
     loosest.map_or(a == b, |kind| Value::many(kind, a.to_vec()) == Value::many(kind, b.to_vec()))
 }
 
+/// `7` and `'7'` differ, which is seldom what whoever compares them expects.
+fn refuse_lookalikes(left: &Value, right: &Value) -> Result<(), Fault> {
+    for (texts, numbers) in [(left, right), (right, left)] {
+        let is_text = |item: &&Value| matches!(item, Value::Text(_));
+        let texts = texts.items().iter().filter(is_text);
+        if texts.clone().next().is_none() {
+            continue;
+        }
+        let numbers: BTreeSet<_> = numbers.items().iter().filter(|item| matches!(item, Value::Int(_))).collect();
+        for text in texts.take_while(|_| !numbers.is_empty()) {
+            if let Value::Text(digits) = text
+                && digits.parse().is_ok_and(|number| numbers.contains(&Value::Int(number)))
+            {
+                return invalid(format!("it compares the String {text} with the number {digits}; write both alike"));
+            }
+        }
+    }
+    Ok(())
+}
+
 fn number(value: &Value) -> Result<f64, Fault> {
     value.number().map_or_else(|| unfit(value, "a number"), Ok)
 }
 
 pub(super) fn binary(operator: Operator, left: &Value, right: &Value) -> Evaluated {
     use Operator::*;
+    if matches!(operator, Equal | Unequal) {
+        refuse_lookalikes(left, right)?;
+    }
     let order = || match (left, right) {
         (Value::Text(a), Value::Text(b)) => Ok(a.cmp(b)),
         _ => number(left).and(number(right)).map(|_| left.cmp(right)),
@@ -97,6 +120,9 @@ pub(super) fn on_single(name: &str, receiver: &Value, arguments: &[Value]) -> Ev
 pub(super) fn on_collection(name: &str, receiver: &Value, arguments: &[Value]) -> Evaluated {
     let (kind, items) = (kind(receiver), receiver.items());
     let (all, argument) = (items.iter().cloned(), arguments.first().unwrap_or(&Value::Undefined));
+    if !["get", "at", "subList", "product"].contains(&name) {
+        refuse_lookalikes(receiver, argument)?;
+    }
     let others = || argument.items().iter().collect::<BTreeSet<_>>();
     let sequence = |items: Vec<Value>| Value::many(Collection::Sequence, items);
     let index = |value: &Value, first: i64, count: usize| {

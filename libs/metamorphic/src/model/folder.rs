@@ -1,6 +1,6 @@
 //! A folder of source models, with the follow-ups that are supplied as `SOURCE/RELATION/NAME.model`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -32,12 +32,8 @@ pub(crate) struct Source {
 /// Every file that is read is added to `files`.
 pub(crate) fn read(folder: &Path, meta: &Arc<MetaModel>, files: &mut Vec<PathBuf>) -> Result<Vec<Source>, Problem> {
     let mut models_in = |folder: &Path| {
-        let is_model = |path: &PathBuf| {
-            path.is_file()
-                && EXTENSIONS.iter().any(|known| path.extension().is_some_and(|its| its.eq_ignore_ascii_case(known)))
-        };
         let mut models = BTreeMap::<Arc<str>, _>::new();
-        for path in entries(folder)?.into_iter().filter(is_model) {
+        for path in entries(folder)?.into_iter().filter(|path| is_model(path)) {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
             if models.insert(name.into(), Arc::new(Model::read(&path, meta)?)).is_some() {
                 return Err(Problem::about(&path, "another model in this folder has the same name; rename one"));
@@ -60,7 +56,26 @@ pub(crate) fn read(folder: &Path, meta: &Arc<MetaModel>, files: &mut Vec<PathBuf
         }
         sources.push(Source { input, supplied });
     }
+    refuse_unread(folder, &files.iter().map(PathBuf::as_path).collect())?;
     Ok(sources)
+}
+
+fn is_model(path: &Path) -> bool {
+    path.is_file() && EXTENSIONS.iter().any(|known| path.extension().is_some_and(|its| its.eq_ignore_ascii_case(known)))
+}
+
+/// Whoever put a model there believes that it is tested.
+fn refuse_unread(folder: &Path, read: &HashSet<&Path>) -> Result<(), Problem> {
+    for path in entries(folder)? {
+        if path.is_dir() {
+            refuse_unread(&path, read)?;
+        } else if is_model(&path) && !read.contains(&*path) {
+            let why = "this model would not be used; a source goes in the models' folder itself, and a follow-up in \
+                       SOURCE/RELATION/ there, where SOURCE is a source's name";
+            return Err(Problem::about(&path, why));
+        }
+    }
+    Ok(())
 }
 
 /// Without the hidden files that editors and macOS leave.

@@ -3,6 +3,7 @@
 mod build;
 pub(crate) mod ecore;
 pub(crate) mod folder;
+mod path;
 mod read;
 
 use std::collections::BTreeMap;

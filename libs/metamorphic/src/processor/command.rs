@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Answer, Request, Session, Trouble, replay, template};
 use crate::model::folder::Input;
-use crate::problem::listed;
+use crate::problem::{excerpt, listed};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,8 +45,8 @@ pub(super) fn execute(session: &Session<'_>, request: &Request) -> Result<Answer
     let printed = session.host.run_command(file.path())?;
     let outputs: serde_json::Map<_, _> = serde_json::from_slice(&printed).map_err(|error| {
         format!(
-            "the command must print one JSON object ({error}), and printed {:.200}",
-            session.processor.without_keys(&printed)
+            "the command must print one JSON object ({error}), and printed {}",
+            excerpt(&session.processor.without_keys(&printed))
         )
     })?;
     let said =

@@ -1,6 +1,6 @@
 //! A processor's definition: a TOML file, or one of those that are built in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use super::settings::{Options, Settings};
 use super::{Processor, command, http, replay, template};
 use crate::problem::{Mistake, Problem, Text, hint, listed};
+use crate::program::Program;
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("meilisearch", include_str!("../../definitions/meilisearch.toml")),
@@ -26,6 +27,7 @@ pub struct Definition {
     pub secrets: Vec<String>,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
+    file: Text,
 }
 
 pub(super) enum Kind {
@@ -95,7 +97,27 @@ impl Definition {
                 ));
             }
         };
-        Ok(Self { kind, labels, defaults, secrets, files })
+        Ok(Self { kind, labels, defaults, secrets, files, file })
+    }
+
+    /// Refuses a path that the program's meta-model lacks, which would leave a parameter out unseen.
+    pub fn check_against(&self, program: &Program) -> Result<(), Problem> {
+        // Those that are built in serve several meta-models.
+        let is_built_in = self.files.is_empty();
+        let Some(domain) = program.domains.first().filter(|domain| !is_built_in && !domain.sources.is_empty()) else {
+            return Ok(());
+        };
+        let roots: BTreeSet<_> = domain.sources.iter().map(|source| source.input.model.objects[0].class).collect();
+        let paths = match &self.kind {
+            Kind::Http(api) => api.model_paths(),
+            Kind::Replay(recording) => recording.model_paths(),
+            Kind::Command(_) => Vec::new(),
+        };
+        paths.into_iter().try_for_each(|template::ModelPath { written, path, value }| {
+            let place = self.file.text.find(written).unwrap_or(0);
+            let checked = domain.meta.check_path(&roots, path, value);
+            checked.map_err(|why| self.file.locate(Mistake(place, format!("in `{written}`, {why}"))))
+        })
     }
 
     pub(super) fn name(&self) -> &str {

@@ -55,7 +55,7 @@ pub struct HttpResponse {
 
 /// A definition with its settings.
 pub struct Processor {
-    definition: Definition,
+    pub(crate) definition: Definition,
     /// Those that are not empty.
     settings: Json,
     pub options: Options,

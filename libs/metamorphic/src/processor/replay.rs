@@ -7,11 +7,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::template::{self, Filler, Words};
+use super::template::{self, Filler, ModelPath, Words};
 use super::{Answer, Request, Trouble};
 use crate::model::folder::Input;
 use crate::problem::{Problem, Text, hint, listed};
-use crate::value::Value;
+use crate::value::{Value, is_rounded};
 
 /// Columns of the recordings that runs make.
 const INPUT: &str = "input";
@@ -54,6 +54,10 @@ impl Recording {
             unknown
                 .map_or(Ok(()), |root| Err((text.clone(), format!("there is no `{root}` here{}", hint(root, roots)))))
         })
+    }
+
+    pub fn model_paths(&self) -> Vec<ModelPath<'_>> {
+        self.matched.values().flat_map(|text| template::model_paths(text, &Words::new())).collect()
     }
 
     /// Answers with the file's path.
@@ -163,7 +167,8 @@ impl Recording {
 
 /// 40, 40.0 and 4E1 are one number.
 fn comparable(cell: &str) -> String {
-    Value::parse_number(cell).map_or_else(|| cell.into(), |number| number.to_string())
+    let number = Value::parse_number(cell).filter(|number| !matches!(number, Value::Real(real) if is_rounded(*real)));
+    number.map_or_else(|| cell.into(), |number| number.to_string())
 }
 
 /// A run records text as JSON, which keeps its spaces and keeps a spreadsheet from taking it for a formula.

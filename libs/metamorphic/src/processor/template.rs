@@ -60,6 +60,20 @@ pub(super) fn paths<'a>(template: &'a str, words: &Words) -> Result<Vec<&'a str>
     Ok(all)
 }
 
+/// A path into a model that a definition writes.
+pub(super) struct ModelPath<'a> {
+    /// The text by which its place in the file is found.
+    pub written: &'a str,
+    pub path: &'a str,
+    /// The text that it is compared with.
+    pub value: Option<&'a str>,
+}
+
+pub(super) fn model_paths<'a>(template: &'a str, words: &Words) -> Vec<ModelPath<'a>> {
+    let inner = |written: &'a str| Some(ModelPath { written, path: written.strip_prefix("model.")?, value: None });
+    paths(template, words).into_iter().flatten().filter_map(inner).collect()
+}
+
 /// `path` is as in `items.0.id`; an empty one is the whole.
 pub(super) fn at<'a>(json: &'a Json, path: &str) -> Option<&'a Json> {
     let step = |json: &'a Json, key: &str| json.get(key).or_else(|| json.get(key.parse::<usize>().ok()?));

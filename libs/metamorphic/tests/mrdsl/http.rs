@@ -211,3 +211,63 @@ fn a_stop_between_two_uploads_removes_the_first_and_gives_no_verdict() {
     assert_eq!(seen.iter().map(|request| &*request.method).collect::<Vec<_>>(), ["POST", "PUT", "DELETE"]);
     assert!(seen.iter().all(|request| request.must_finish));
 }
+
+#[test]
+fn repeated_ids_do_not_make_a_result_whole() {
+    let (paged, relation) =
+        (SEARCH.replace("size = 50", "size = 4"), "[ Customer(m2) == 'b' implies Total(m1) == Total(m2) ]");
+    let unlimited = paged.replace(r#", limit = "{model.limit}""#, "").replace(r#"["weight""#, r#"["limit", "weight""#);
+    for definition in [&paged, &unlimited, &unlimited.replace(r#"total = "total", "#, "")] {
+        let ignores_offset = Server::new(|_, _| hits(0..4));
+        all_are(&ask(definition, relation, &[], &ignores_offset), Status::Error, "truncated: page 2 only repeats");
+        assert_eq!(ignores_offset.1.lock().len(), 2);
+    }
+    for (definition, why) in [(&paged, "9 distinct ids in 10 items"), (&unlimited, "99 distinct ids in 100 items")] {
+        let overlaps = Server::new(|request, _| {
+            let offset: usize = request.url.split(['=', '&']).nth(1).unwrap().parse().unwrap();
+            hits((offset..offset + size(request)).map(|id| id - usize::from(offset > 0)))
+        });
+        all_are(&ask(definition, relation, &[], &overlaps), Status::Error, why);
+    }
+}
+
+#[test]
+fn numbers_that_lose_digits_are_not_compared() {
+    let body = br#"{"hits": [18446744073709551617], "total": 1}"#;
+    let server = Server::new(|_, _| HttpResponse { body: body.into(), ..answer(200, json!("")) });
+    all_are(&ask(SEARCH, FEWER, &[], &server), Status::Error, "too large to compare exactly");
+
+    let folder = Folder::shop();
+    for (output, given) in [("Id", json!(2e19)), ("Found", json!("[2e19]")), ("Total", json!(u64::MAX))] {
+        let program = folder.program("", &format!("[ Limit(m1) > Limit(m2) implies {output}(m1) == {output}(m2) ]"));
+        all_are(&folder.run(&program.unwrap(), &[], |_| json!({output: given})), Status::Error, "too large");
+    }
+}
+
+#[test]
+fn a_definitions_paths_must_be_in_the_meta_model() {
+    let folder = Folder::shop();
+    let program = folder.program("", FEWER).unwrap();
+    let plan = |definition: &str| {
+        Plan::new(&program, &folder.processor(definition, &[("url", "http://api.invalid")])).map(drop)
+    };
+    let when = |condition: &str| SEARCH.replace("outputs =", &format!("when = {{ {condition} }}\noutputs ="));
+    plan(&when("'items.1.eClass' = 'Gift', speed = 'SLOW', 'favourite.price' = 5")).unwrap();
+    folder.write("rows.csv", "who,Found\nAda,[]\n");
+    for (definition, complaint) in [
+        (
+            SEARCH.replace("model.limit", "model.limt"),
+            ":9:75: in `model.limt`, the meta-model has no `limt` there; did",
+        ),
+        (SEARCH.replace("model.customer", "model.bonus.customer"), "no `customer` there"),
+        (SEARCH.replace("model.customer", "model.items.price"), "`price` follows a list"),
+        (when("'bonus.eClass' = 'Gfit'"), "no class `Gfit`"),
+        (when("speed = 'SLWO'"), "Speed has no literal `SLWO`"),
+        (
+            "settings.url = ''\nreplay = { file = 'rows.csv', match.who = '{model.custmer}' }".into(),
+            "did you mean `customer`?",
+        ),
+    ] {
+        says(&plan(&definition).unwrap_err(), complaint);
+    }
+}

@@ -4,6 +4,7 @@ mod derivation;
 mod http;
 mod language;
 mod samples;
+mod vacuity;
 
 use std::path::{Path, PathBuf};
 

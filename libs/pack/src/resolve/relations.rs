@@ -97,6 +97,7 @@ mod checks {
                 Err(problem) if problem.file.exists() => return self.note_problems(vec![problem]),
                 Err(problem) => return self.complain(processor, problem.to_string()),
             };
+            self.note_problems(program.iter().filter_map(|program| definition.check_against(program).err()).collect());
             self.require_bundled(
                 program.iter().flat_map(|program| &program.files).chain(&definition.files),
                 &processor,

@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::problem::hint;
 use crate::processor::settings::Settings;
-use crate::processor::template::{self, Filler, Words};
+use crate::processor::template::{self, Filler, ModelPath, Words};
 use crate::processor::{Body, HttpRequest};
 
 type Table = BTreeMap<String, String>;
@@ -161,6 +161,14 @@ impl Api {
             }
         }
         Ok(())
+    }
+
+    pub fn model_paths(&self) -> Vec<ModelPath<'_>> {
+        let templates = self.operations.iter().flat_map(Operation::templates);
+        let templates = templates.chain(self.headers.values().map(String::as_str));
+        let conditions = self.operations.iter().flat_map(|operation| &operation.when);
+        let conditions = conditions.map(|(path, value)| ModelPath { written: path, path, value: value.as_str() });
+        conditions.chain(templates.flat_map(|text| template::model_paths(text, &self.words))).collect()
     }
 
     /// `None` if its address needs a value that is not there.

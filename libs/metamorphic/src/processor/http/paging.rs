@@ -22,6 +22,7 @@ pub(super) struct Pager<'a> {
     token: Option<Json>,
     tokens: HashSet<String>,
     pub ids: Vec<Json>,
+    distinct: HashSet<Json>,
 }
 
 impl<'a> Pager<'a> {
@@ -46,6 +47,7 @@ impl<'a> Pager<'a> {
             token: None,
             tokens: HashSet::new(),
             ids: Vec::new(),
+            distinct: HashSet::new(),
         })
     }
 
@@ -65,13 +67,29 @@ impl<'a> Pager<'a> {
         let (asked, given) = (self.asked(), page.ids.len());
         self.ids.extend_from_slice(&page.ids);
         self.pages += 1;
-        let count = self.ids.len();
+        let known = self.distinct.len();
+        self.distinct.extend(page.ids.iter().cloned());
+        let (count, distinct) = (self.ids.len(), self.distinct.len());
+        let truncated = |why: String| Err(format!("the result is truncated: {why}"));
+        let short_of = |total: u64| {
+            let repeats = if distinct < count { format!(" distinct ids in {count} items") } else { String::new() };
+            truncated(format!("the API counts {total} matches, and gave {distinct}{repeats}"))
+        };
+        let is_marked_last = self.paging.next.is_some() && page.next.is_none();
+        if given > 0 && distinct == known && !is_marked_last {
+            return truncated(format!(
+                "page {} only repeats some of the {known} ids before it; does the API know the paging parameters?",
+                self.pages
+            ));
+        }
         if let Some(limit) = self.limit.filter(|limit| count >= *limit) {
+            if let Some(total) = page.total.filter(|total| distinct < limit && (distinct as u64) < *total) {
+                return short_of(total);
+            }
             // Only the excess that was asked for is dropped. Any other is the API's doing, for a relation to judge.
             self.ids.truncate(limit + given.saturating_sub(asked));
             return Ok(false);
         }
-        let truncated = |why: String| Err(format!("the result is truncated: {why}"));
         if let Some(cap) = self.cap.filter(|cap| count >= *cap) {
             return truncated(format!("it reaches the API's cap of {cap} results; narrow the request"));
         }
@@ -83,9 +101,7 @@ impl<'a> Pager<'a> {
         };
         self.token = page.next.clone();
         match (&page.next, page.total) {
-            (_, Some(total)) if !has_more && (count as u64) < total => {
-                truncated(format!("the API counts {total} matches, and gave {count}"))
-            }
+            (_, Some(total)) if !has_more && (distinct as u64) < total => short_of(total),
             (Some(next), _) if !self.tokens.insert(template::plain(next)) => {
                 Err("the API's pages go round in a circle".into())
             }

@@ -9,9 +9,11 @@ use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use super::api::{Api, Paging, Step};
+use crate::problem::excerpt;
 use crate::processor::once::Once;
 use crate::processor::template::{self, at};
 use crate::processor::{HttpRequest, HttpResponse, Session, Trouble};
+use crate::value::require_exact;
 
 const MOST_TRIES: u32 = 6;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -77,9 +79,9 @@ impl Session<'_> {
             let body = if is_fine { "".into() } else { String::from_utf8_lossy(&response.body) };
             let refusal = || {
                 format!(
-                    "the API answered {} to {request}: {:.300}",
+                    "the API answered {} to {request}: {}",
                     response.status,
-                    body.split_whitespace().collect::<Vec<_>>().join(" ")
+                    excerpt(&body.split_whitespace().collect::<Vec<_>>().join(" "))
                 )
             };
             if api.quota_errors.iter().any(|sign| body.contains(sign)) {
@@ -162,7 +164,7 @@ impl Reading {
         }
         let json: Json = serde_json::from_slice(&response.body).unwrap_or_default();
         let lacks =
-            |path: &str| format!("the response has no `{path}`: {:.200}", String::from_utf8_lossy(&response.body));
+            |path: &str| format!("the response has no `{path}`: {}", excerpt(&String::from_utf8_lossy(&response.body)));
         let mut reading = Self::default();
         for (name, path) in &step.keep {
             let header = path
@@ -170,6 +172,7 @@ impl Reading {
                 .map(|header| response.headers.get(&header.to_lowercase()).map(|text| text.as_str().into()));
             reading.kept.extend(header.unwrap_or_else(|| at(&json, path).cloned()).map(|value| (name.clone(), value)));
         }
+        reading.kept.values().try_for_each(require_exact)?;
         let Some(Paging { items, id, next, total, .. }) = paging else { return Ok(reading) };
         let found = at(&json, items).and_then(Json::as_array).ok_or_else(|| lacks(items))?;
         reading.ids =
@@ -179,6 +182,7 @@ impl Reading {
             .and_then(|next| at(&json, next))
             .filter(|next| !matches!(&*template::plain(next), "" | "false"))
             .cloned();
+        reading.ids.iter().chain(&reading.next).try_for_each(require_exact)?;
         reading.total = total
             .as_ref()
             .map(|total| at(&json, total).and_then(Json::as_u64).ok_or_else(|| lacks(total)))
