@@ -40,6 +40,7 @@ fn the_robots_violations_outlast_an_outage_and_a_crash() {
     assert_eq!(values(&rows[1]), ["decibels=43", "decibels=139"]);
     assert!(rows[1]["last"].as_str() < rows[2]["first"].as_str(), "{rows:?}");
     lab.harness(&["violations"]).exits(0).says("free_bytes=14586 needed_bytes=19900");
+    lab.harness(&["violations", "--aspect", "nosuch"]).says("No aspect named nosuch has violations");
     lab.harness(&["violations", "--aspect", "sound-level"]).says("decibels=43 (pre at Sensor::receive, src/sensor.rs");
 }
 

@@ -77,3 +77,12 @@ fn reports_in_the_output_count_once() {
     run("", &format!("say '{line}'; echo '@aspect {line}'")).exits(1).explains("u/board/a", "violated once");
     run("", "echo 'the @aspect ratio is 16:9'").exits(0).has(&["passed u"]);
 }
+
+#[test]
+fn a_secret_that_was_cut_with_the_values_is_masked() {
+    let lab = Lab::default();
+    let line = r#"echo "@aspect violated p/a pre record f token=${tok%6789}..." | tee "$RELAYLAB_ASPECTS_FILE""#;
+    let pack = lab.pack("p", "secrets = ['tok']\n[[test]]\nname = 'u'\ncommand = ['sh', 'u.sh']", &[("u.sh", line)]);
+    let output = lab.report(&["run", &pack, "--secret", "tok=SEKRET0123456789"]).exits(1);
+    assert!(!output.explains("u/p/a", "token=************...").to_string().contains("SEKRET"));
+}

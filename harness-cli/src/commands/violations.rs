@@ -33,8 +33,14 @@ impl List {
             return Ok(());
         }
         let rows = client.violations(&query).await?;
+        let on = query.device.as_ref().map_or(String::new(), |device| format!(" on {device}"));
         if self.json {
             terminal::print_json(&rows);
+        } else if let (true, Some(aspect)) = (rows.is_empty(), &query.aspect) {
+            let aspect = terminal::one_line(aspect);
+            terminal::say(&format!("No aspect named {aspect} has violations{on}. Leave out --aspect to see which do."));
+        } else if rows.is_empty() && query.device.is_some() {
+            terminal::say(&format!("There are no violations{on}. Leave out --device to see those of other devices."));
         } else if rows.is_empty() {
             terminal::say("No violations have been reported. docs/aspects.md says how a device collects them.");
         } else {

@@ -1,6 +1,10 @@
 //! The code that goes into a function for its join points. It has no line break.
 
+use std::collections::BTreeSet;
+
+use crate::arguments::{Ownership, ownership};
 use crate::aspects::Aspect;
+use crate::closures::restore_signatures;
 use crate::code::{Code, Snippets};
 use crate::edits::Edits;
 use crate::functions::{Function, statements};
@@ -47,6 +51,16 @@ impl<'a> Advice<'a> {
         }
         Ok(Self { aspect, pre, post, old, refusal, state })
     }
+
+    /// The names that its code takes from the function's scope after the call.
+    fn read_afterwards(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let aspect = self.aspect;
+        let with_post = aspect.show.iter().flatten().chain(&aspect.refuse).filter(|_| aspect.post.is_some());
+        let in_post = aspect.post.iter().chain(with_post).flat_map(|code| &code.names);
+        let in_state = aspect.order.iter().flat_map(|order| &order.state).flat_map(|code| &code.names);
+        let in_post = in_post.filter(|name| aspect.old.iter().all(|(old, _)| old != *name));
+        in_post.chain(in_state).map(String::as_str).filter(|name| *name != "result")
+    }
 }
 
 impl Condition {
@@ -63,7 +77,10 @@ impl Condition {
 
     fn check(&self, site: &str, refusal: &str) -> String {
         let Self { holds, values } = self;
-        format!("{site}.fire(); let __holds: bool = {holds}; if !__holds {{ {site}.violate({values}); {refusal} }} ")
+        format!(
+            "{site}.fire(); let __attempt = {site}.attempt(); let __holds: bool = {holds}; \
+             if __holds {{ __attempt.end(); }} else {{ __attempt.violate({values}); {refusal} }} "
+        )
     }
 }
 
@@ -95,6 +112,8 @@ struct Stages {
     regions: String,
     observations: String,
     conclusions: String,
+    /// The sites of the post-conditions, each with a comma.
+    posts: String,
 }
 
 pub struct Weaving<'a> {
@@ -109,7 +128,7 @@ impl Weaving<'_> {
         for join_point in join_points {
             self.stage(join_point, &mut stages);
         }
-        let Stages { admission, steps, variables, timers, regions, observations, conclusions } = stages;
+        let Stages { admission, steps, variables, timers, regions, observations, conclusions, posts } = stages;
         let lints = if regions.is_empty() { "" } else { "#![allow(clippy::unit_arg)] " };
         let start = format!("{lints}{}{variables}{timers}", checks(&(admission + &steps)));
         let end = checks(&(observations + &conclusions));
@@ -119,12 +138,20 @@ impl Weaving<'_> {
         } else {
             // A body of its own catches every `return` and `?`, those inside macros too.
             let result = self.function.result_type();
-            let (open, close) = match self.function.is_async() {
-                true => (format!("async {{ {QUIET} if false {{ return {RT}::never::<{result}>(); }} "), "}.await"),
-                false => (format!("{RT}::body(|| -> {result} {{ "), "})"),
+            let whole = join_points.iter().filter(|join_point| matches!(join_point.role, Role::Whole));
+            let read: BTreeSet<_> = whole.flat_map(|whole| self.advice[whole.aspect].read_afterwards()).collect();
+            let Ownership { taken, kept } = ownership(self.function.signature, &read, edits);
+            let (taken, kept) = (checks(&taken), checks(&kept));
+            let (open, close) = if self.function.is_async() {
+                let typed = format!("{QUIET} if false {{ return {RT}::never::<{result}>(); }}");
+                (format!("{RT}::async_body([{posts}], async {{ {typed} "), "}).await")
+            } else {
+                (format!("{RT}::body([{posts}], || -> {result} {{ "), "})")
             };
             let binding = format!("#[allow(clippy::let_unit_value, clippy::unused_unit)] let result: {result}");
-            edits.wrap(body, format!("{start}{binding} = {open}{regions}"), &format!("{close}; {end}result "));
+            let before = format!("{start}{binding} = {open}{taken}{regions}");
+            edits.wrap(body, before, &format!("{close}; {kept}{end}result "));
+            restore_signatures(self.function, edits);
         }
         for join_point in join_points {
             if let Role::Region(bounds) = &join_point.role {
@@ -145,18 +172,22 @@ impl Weaving<'_> {
                 if let Some((state, number)) = &advice.state {
                     let (site, seen) = (self.site(index, "order", 0, place), shown("*__state"));
                     stages.observations += &format!(
-                        "{{ let __state = &{state}; {site}.observe({order}, {number}, \
+                        "{{ let __attempt = {site}.attempt(); let __state = &{state}; __attempt.end(); \
+                         {site}.observe({order}, {number}, \
                          {RT}::format_args!(\"{{:?}}\", {seen})); }} "
                     );
                 }
                 if let Some(post) = &advice.post {
-                    let mut names = String::new();
+                    let (site, mut names) = (self.site(index, "post", 0, place), String::new());
                     for ((name, _), value) in advice.aspect.old.iter().zip(&advice.old) {
                         let kept = format!("__old_{index}_{}", name.trim_start_matches("r#"));
-                        stages.variables += &format!("{QUIET} let {kept} = {value}; ");
+                        stages.variables += &format!(
+                            "let __attempt = {site}.attempt(); {QUIET} let {kept} = {value}; __attempt.end(); "
+                        );
                         names += &format!("let {name} = {kept}; ");
                     }
-                    let check = post.check(&self.site(index, "post", 0, place), &advice.refusal);
+                    stages.posts += &format!("&{site}, ");
+                    let check = post.check(&site, &advice.refusal);
                     stages.conclusions += &format!("{{ {names}{check}}} ");
                 }
             }

@@ -60,10 +60,11 @@ struct Reader<'a> {
 }
 
 impl Aspects {
-    /// Each path is an aspect file or a folder of them.
+    /// Each path is an aspect file or a folder of them, with its subfolders.
     pub fn read(package: &Path, paths: &[PathBuf]) -> Result<Self> {
-        let mut files = Vec::new();
-        for path in paths.iter().flat_map(|path| files_at(&package.join(path))) {
+        let (mut files, mut seen) = (Vec::new(), std::collections::BTreeSet::new());
+        let found = paths.iter().flat_map(|path| files_at(&package.join(path)));
+        for path in found.filter(|path| seen.insert(path.clone())) {
             let source = Source::read(package, &path)?;
             files.push((source.settings::<schema::File>()?, source));
         }
@@ -138,13 +139,13 @@ impl Aspects {
 
 fn files_at(path: &Path) -> Vec<PathBuf> {
     let Ok(folder) = fs::read_dir(path) else { return vec![path.to_owned()] };
-    let is_aspect_file = |path: &PathBuf| {
+    let counts = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        name.ends_with(".toml") && !name.starts_with('.')
+        (name.ends_with(".toml") || path.is_dir()) && !name.starts_with('.')
     };
-    let mut files: Vec<_> = folder.flatten().map(|entry| entry.path()).filter(is_aspect_file).collect();
-    files.sort();
-    files
+    let mut entries: Vec<_> = folder.flatten().map(|entry| entry.path()).filter(counts).collect();
+    entries.sort();
+    entries.iter().flat_map(|entry| files_at(entry)).collect()
 }
 
 impl Reader<'_> {

@@ -21,6 +21,8 @@ pub struct Code {
     pub values: Vec<String>,
     /// The functions that it calls; the methods of `self` and `Self` begin with `Self`.
     pub calls: Vec<Name>,
+    /// Every name that it may take from the function's scope.
+    pub names: BTreeSet<String>,
 }
 
 impl Code {
@@ -38,7 +40,10 @@ impl Code {
         uses.visit_expr(&expression);
         let is_free = |value: &String| !uses.bound.contains(value.split('.').next().unwrap_or(value));
         let values = uses.values.iter().filter(|value| is_free(value)).cloned().collect();
-        Ok(Self { text: text.into(), place, values, calls: uses.calls })
+        let roots = uses.values.iter().filter_map(|value| value.split('.').next()).map(String::from);
+        let names = roots.chain(uses.calls.iter().filter(|name| name.len() == 1).flatten().cloned());
+        let names = names.chain(uses.in_macros).collect();
+        Ok(Self { text: text.into(), place, values, calls: uses.calls, names })
     }
 }
 
@@ -68,6 +73,7 @@ impl Snippets {
 struct Uses {
     values: Vec<String>,
     bound: BTreeSet<String>,
+    in_macros: Vec<String>,
     calls: Vec<Name>,
 }
 
@@ -112,6 +118,8 @@ impl Visit<'_> for Uses {
     }
 
     fn visit_macro(&mut self, call: &Macro) {
+        let text = call.tokens.to_string();
+        self.in_macros.extend(text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').map(String::from));
         let subject = |input: ParseStream| Ok((input.parse::<Expr>()?, input.parse::<proc_macro2::TokenStream>()?).0);
         if let (true, Ok(subject)) = (call.path.is_ident("matches"), call.parse_body_with(subject)) {
             self.visit_expr(&subject);

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use syn::visit::{self, Visit};
 use syn::{
-    Attribute, Block, ImplItemFn, ItemFn, ItemImpl, ItemMod, ItemTrait, ReturnType, Signature, TraitItemFn, Type,
+    Attribute, Block, ImplItemFn, Item, ItemFn, ItemImpl, ItemMod, ItemTrait, Macro, ReturnType, Signature,
+    TraitItemFn, Type,
 };
 
 use crate::edits::Edits;
@@ -21,14 +22,16 @@ pub struct Function<'a> {
     /// The type or trait that it is a method of.
     pub owner: Option<String>,
     attributes: &'a [Attribute],
-    signature: &'a Signature,
+    pub signature: &'a Signature,
     pub body: &'a Block,
+    /// The whole crate.
+    modules: &'a [Module],
 }
 
 pub fn find(modules: &[Module]) -> Vec<Function<'_>> {
     let mut found = Vec::new();
     for (index, module) in modules.iter().enumerate().filter(|(_, module)| !module.is_test) {
-        Finder { index, module, scope: module.name.clone(), owners: Vec::new(), found: &mut found }
+        Finder { index, module, modules, scope: module.name.clone(), owners: Vec::new(), found: &mut found }
             .visit_file(&module.syntax);
     }
     found
@@ -66,24 +69,40 @@ impl Function<'_> {
 
     /// On one line, with `_` for each `impl Trait`, which only a signature may have.
     pub fn result_type(&self) -> String {
-        struct Opaque(Edits, usize);
-        impl Visit<'_> for Opaque {
-            fn visit_type_impl_trait(&mut self, opaque: &syn::TypeImplTrait) {
-                let Range { start, end } = bytes(opaque);
+        struct Opaque<'a>(Edits, usize, &'a [Module]);
+        impl Visit<'_> for Opaque<'_> {
+            fn visit_type(&mut self, part: &Type) {
+                match part {
+                    Type::ImplTrait(_) => {}
+                    Type::Macro(call) if may_give_impl(&call.mac, self.2) => {}
+                    _ => return visit::visit_type(self, part),
+                }
+                let Range { start, end } = bytes(part);
                 self.0.replace(start - self.1..end - self.1, "_".into());
             }
         }
         let ReturnType::Type(_, result) = &self.signature.output else { return "()".into() };
-        let mut opaque = Opaque(Edits::default(), bytes(result).start);
+        let mut opaque = Opaque(Edits::default(), bytes(result).start, self.modules);
         opaque.visit_type(result);
         let text = opaque.0.apply(&self.place.source.text[bytes(result)]);
         text.parse::<proc_macro2::TokenStream>().map_or("_".into(), |tokens| tokens.to_string())
     }
 }
 
+/// Whether `impl` stands in a macro's call, or in its definition at the top of one of the crate's files.
+fn may_give_impl(call: &Macro, modules: &[Module]) -> bool {
+    let name = call.path.segments.last().map(|last| &last.ident);
+    let definitions = modules.iter().flat_map(|module| &module.syntax.items).filter_map(|item| match item {
+        Item::Macro(definition) if definition.ident.as_ref() == name => Some(&definition.mac),
+        _ => None,
+    });
+    definitions.chain([call]).any(|code| code.tokens.to_string().contains("impl "))
+}
+
 struct Finder<'a, 'f> {
     index: usize,
     module: &'a Module,
+    modules: &'a [Module],
     scope: Name,
     /// The type and the trait of the `impl` that is being read.
     owners: Vec<String>,
@@ -100,8 +119,8 @@ impl<'a> Finder<'a, '_> {
         let names = if owners.is_empty() { vec![within(&[])] } else { owners.chunks(1).map(within).collect() };
         let outer = std::mem::replace(&mut self.scope, names[0].clone());
         let place = self.module.source.at(bytes(&signature.ident).start);
-        let owner = owners.first().cloned();
-        self.found.push(Function { module: self.index, place, names, owner, attributes, signature, body });
+        let (owner, module, modules) = (owners.first().cloned(), self.index, self.modules);
+        self.found.push(Function { module, place, names, owner, attributes, signature, body, modules });
         self.visit_block(body);
         (self.scope, self.owners) = (outer, owners);
     }

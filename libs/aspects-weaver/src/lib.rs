@@ -10,7 +10,9 @@
 //! errors and panics keep their line numbers.
 
 mod advice;
+mod arguments;
 mod aspects;
+mod closures;
 mod code;
 mod copies;
 mod edits;

@@ -43,8 +43,14 @@ pub fn module(program: &str, aspects: &Aspects, sites: &[Site], snippets: &mut S
     }
     for (index, aspect) in aspects.all.iter().enumerate() {
         let handler = optional(aspect.handler.as_ref().map(|code| snippets.code(code)).transpose()?);
+        let mut conclusive = format!("TALLIES[{index}]");
+        if aspect.order.as_ref().is_some_and(|order| !order.done_by.is_empty()) {
+            conclusive = format!("DONE_{index}");
+            items += &format!("static {conclusive}: rt::Tally = rt::Tally::new();\n");
+        }
         aspect_rows += &format!(
-            "rt::Aspect {{ name: {:?}, tally: &TALLIES[{index}], alarm: {}, handler: {handler}, reactions: {:?} }},\n",
+            "rt::Aspect {{ name: {:?}, tally: &TALLIES[{index}], conclusive: &{conclusive}, alarm: {}, \
+             handler: {handler}, reactions: {:?} }},\n",
             aspect.name,
             aspect.alarm,
             aspect.reactions(),

@@ -8,6 +8,7 @@
 #[cfg(any(test, feature = "std"))]
 extern crate std;
 
+mod attempt;
 #[cfg(not(feature = "std"))]
 mod bare;
 #[cfg(feature = "std")]
@@ -29,6 +30,7 @@ pub mod woven {
     pub use core::sync::atomic::AtomicBool;
     pub use core::{assert, format_args};
 
+    pub use crate::attempt::{async_body, body};
     #[cfg(not(feature = "std"))]
     pub use crate::bare::*;
     #[cfg(feature = "std")]

@@ -11,7 +11,9 @@ impl Site {
     #[inline]
     pub fn memory(&'static self) -> bool {
         self.fire();
+        let attempt = self.attempt();
         let free = (self.program.platform.free_memory)();
+        attempt.end();
         if self.is_short(free) {
             self.violate(format_args!(
                 "free_bytes={:?} needed_bytes={:?}",

@@ -38,11 +38,11 @@ impl Site {
 
     /// Checks that the log has come to `state`.
     pub fn reached(&'static self, order: &'static Order, state: u32) {
-        self.fire();
         let log = self.tally.log.load(Relaxed);
         if log & LATEST != state {
             self.violate(format_args!("not_reached={} log=[{}]", Log(order, state), Log(order, log)));
         }
+        self.conclude();
     }
 
     #[inline(never)]

@@ -47,6 +47,8 @@ pub struct Program {
 pub struct Aspect {
     pub name: &'static str,
     pub tally: &'static Tally,
+    /// The tally whose firing is reported: its own, or one that only the return of `done_by` fires.
+    pub conclusive: &'static Tally,
     pub alarm: bool,
     pub handler: Option<fn(&Violation<'_>)>,
     /// The reactions, as reports name them.
@@ -112,6 +114,13 @@ impl Tally {
             violated: AtomicBool::new(false),
         }
     }
+
+    #[cold]
+    fn fire_first(&self) {
+        self.fired.raise();
+        #[cfg(feature = "std")]
+        crate::host::first_firing();
+    }
 }
 
 impl Site {
@@ -119,15 +128,15 @@ impl Site {
     #[inline(always)]
     pub fn fire(&'static self) {
         if !self.tally.fired.raised.load(Relaxed) {
-            self.fire_first();
+            self.tally.fire_first();
         }
     }
 
-    #[cold]
-    fn fire_first(&'static self) {
-        self.tally.fired.raise();
-        #[cfg(feature = "std")]
-        crate::host::first_firing();
+    /// Notes that the aspect's `done_by` has returned.
+    pub(crate) fn conclude(&self) {
+        if !self.aspect.conclusive.fired.raised.load(Relaxed) {
+            self.aspect.conclusive.fire_first();
+        }
     }
 
     /// Records a violation and reacts to it.
@@ -137,7 +146,8 @@ impl Site {
         self.record(Kind::Violated, values);
         #[cfg(feature = "std")]
         if !self.tally.violated.swap(true, Relaxed) {
-            crate::host::secure_evidence();
+            // A panic can come before any firing, which is what starts the reports.
+            self.tally.fire_first();
         }
         let violation = Violation { aspect: self.aspect.name, check: self.check, place: self.place, values };
         if self.aspect.alarm {
@@ -174,8 +184,8 @@ impl Program {
         let first = !self.declared.swap(true, Relaxed);
         for aspect in self.aspects {
             let tally = aspect.tally;
-            let news =
-                [(first, "declared"), (tally.fired.is_news(), "fired"), (tally.unwatched.is_news(), "unwatched")];
+            let has_fired = aspect.conclusive.fired.is_news();
+            let news = [(first, "declared"), (has_fired, "fired"), (tally.unwatched.is_news(), "unwatched")];
             for (_, word) in news.iter().filter(|(is_news, _)| *is_news) {
                 self.begin_line(out, word, aspect, &[]);
                 out(b"\n");

@@ -1,12 +1,5 @@
 //! What woven code calls to keep a function's meaning while checks go around its parts.
 
-/// Runs a function's body, so that its `return` and `?` come back to the checks. As `FnOnce` the body may give up
-/// its arguments and hand out what it borrows.
-#[inline(always)]
-pub fn body<T>(body: impl FnOnce() -> T) -> T {
-    body()
-}
-
 /// Names the type of an async body, for its `?` and its coercions. It is never called.
 pub fn never<T>() -> T {
     unreachable!()
@@ -33,4 +26,22 @@ impl<Open> Drop for Turn<'_, Open> {
     fn drop(&mut self) {
         *self.0 = None;
     }
+}
+
+/// Where [`keep`] puts a closure. As a trait it hides from the compiler that the two types are related.
+pub trait Keeps<T> {
+    fn keep(&mut self, value: T) -> &T;
+}
+
+impl<T> Keeps<T> for Option<T> {
+    #[inline(always)]
+    fn keep(&mut self, value: T) -> &T {
+        self.insert(value)
+    }
+}
+
+/// Lends a closure out as a `&dyn Fn(..)`, from which the compiler learns its signature, and leaves it in `slot`.
+#[inline(always)]
+pub fn keep<T>(slot: &mut impl Keeps<T>, closure: T) -> &T {
+    slot.keep(closure)
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::folders;
+use crate::mask::Mask;
 
 const FILE: &str = "violations.json";
 /// A longer gap between two starts is a clock that has been set.
@@ -66,8 +67,9 @@ impl Ledger {
 
     /// `line` is what follows the mark.
     pub fn add(&self, line: &str) {
-        let now = self.now();
-        let Some(parsed) = AspectLine::parse(line, now) else {
+        let (now, mut line) = (self.now(), line.to_owned());
+        Mask::of_all_jobs().text(&mut line);
+        let Some(parsed) = AspectLine::parse(&line, now) else {
             return tracing::debug!("an aspect's report is garbled: {line:?}");
         };
         let Some(mut violations) = parsed.violations(now) else { return };
@@ -121,4 +123,14 @@ impl Ledger {
         *saved = version;
         Ok(())
     }
+}
+
+#[test]
+fn a_jobs_secret_is_not_spooled() {
+    let folder = tempfile::tempdir().unwrap();
+    let ledger = Ledger::open(folder.path().into()).unwrap();
+    Mask::new(&[("token".into(), "SEKRET-0123".into())].into());
+    ledger.add("violated p/a pre record f whole=SEKRET-0123 cut=SEKRET-0...");
+    let report = ledger.next_report().unwrap().unwrap();
+    assert_eq!(report.aspects[0].samples[0].values, "whole=*********** cut=********...");
 }

@@ -99,7 +99,9 @@ impl Evidence {
             None if self.was_unwatched => outcome(Status::Error)
                 .because("more calls ran at once than the watchdog follows; raise `watches` in the `[runtime]` table"),
             None if self.has_fired => outcome(Status::Passed),
-            None => outcome(Status::NotRun).because("the aspect never fired: the program did not get to its pointcut"),
+            None => outcome(Status::NotRun).because(
+                "the aspect never fired: the program did not get to its check, or its `done_by` did not return",
+            ),
         }
     }
 }

@@ -55,5 +55,8 @@ fn a_real_crate_passes_its_own_tests_with_a_wildcard_aspect() {
     let woven = tested.stderr.matches(": all post ").count();
     println!("{passed} tests passed with {woven} functions woven");
     assert!(passed > 100 && woven > 500, "{passed} tests, {woven} functions");
-    assert_eq!(package.read("report"), "@aspect declared regex-syntax/all\n@aspect fired regex-syntax/all\n");
+    let report = package.read("report");
+    // Some of its tests expect a panic.
+    let others: Vec<_> = report.lines().filter(|line| !line.ends_with(" panicked=call")).collect();
+    assert_eq!(others, ["@aspect declared regex-syntax/all", "@aspect fired regex-syntax/all"]);
 }

@@ -25,6 +25,8 @@ interface Aspect {
   name: string;
   options: AspectOptions;
   hasFired: boolean;
+  /** Its `doneBy` has ended. */
+  isDone?: boolean;
   /** Since the page was loaded. */
   sum: Violations | null;
 }

@@ -162,7 +162,7 @@ function orderOf(aspect) {
     /** @param {Call} call */
     requireGoal: function (call) {
       var goal = chains[0][chains[0].length - 1];
-      aspect.hasFired = true;
+      aspect.hasFired = aspect.isDone = true;
       if (log[log.length - 1] !== goal) violate(aspect, "order", call.place, "not_reached=" + goal + " log=[" + log.join(" -> ") + "]");
     }
   };

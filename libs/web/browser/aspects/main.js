@@ -8,6 +8,7 @@ var aspects = [];
 /** @param {Aspect} aspect @returns {[string, string, string]} */
 function resultOf(aspect) {
   var name = PROGRAM + "/" + aspect.name;
+  if (!aspect.sum && aspect.options.doneBy && !aspect.isDone) return [name, "not_run", "the aspect's `doneBy` did not return"];
   if (!aspect.sum) return aspect.hasFired ? [name, "passed", ""] : [name, "not_run", "the aspect never fired: the app did not get to its pointcut"];
   var samples = aspect.sum.samples.map(function (sample) {
     return sample.values + " (" + sample.check + " at " + sample.place + "; " + sample.reactions + ")";

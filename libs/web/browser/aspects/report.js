@@ -50,8 +50,10 @@ function violate(aspect, check, place, values, isCounted) {
   var reactions = ["wait", "refuse", "alarm", "handler"].filter(function (reaction) {
     return /** @type {any} */ (options)[reaction];
   });
+  // The mark lets a secret that is cut in two be masked.
+  if (values.length > LONGEST_VALUES) values = values.slice(0, LONGEST_VALUES - 3) + "...";
   // Half of a surrogate pair would make the report invalid.
-  values = values.slice(0, LONGEST_VALUES).replace(/[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]/g, function (units) {
+  values = values.replace(/[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]/g, function (units) {
     return units.length === 2 ? units : "\ufffd";
   });
   var sample = { at: new Date().toISOString(), check: check, reactions: reactions.join(",") || "record", place: place, values: values };
