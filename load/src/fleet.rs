@@ -13,6 +13,8 @@ use crate::server::Server;
 
 const JOINING_AT_ONCE: usize = 64;
 const PACK: &str = "name = 'load'\nversion = '1.0.0'\n[[test]]\nname = 'suite'\ncommand = ['true']\nformat = 'tap'\n";
+/// Every device has it.
+pub const TAG: &str = "tv";
 pub const TOKEN_PREFIX: &str = "token-of-";
 
 pub struct Device {
@@ -30,28 +32,34 @@ pub async fn enrol(server: &Server, count: usize) -> Result<Vec<Device>> {
     let mut archive = Vec::new();
     bundle.reader()?.read_to_end(&mut archive)?;
     admin.upload_bundle(bundle.digest, archive.into(), bundle.size).await?;
-    let devices = (0..count).map(|number| Device::join(&admin, format!("tv-{number}"), bundle.digest));
+    let devices = (0..count).map(|number| Device::join(server, &admin, format!("tv-{number}"), bundle.digest));
     futures_util::stream::iter(devices).buffered(JOINING_AT_ONCE).try_collect().await
 }
 
 impl Device {
-    async fn join(admin: &Client, name: String, bundle: Digest) -> Result<Self> {
+    async fn join(server: &Server, admin: &Client, name: String, bundle: Digest) -> Result<Self> {
         let (token, session) = (Token::from(format!("{TOKEN_PREFIX}{name}")), Uuid::new_v4());
         admin.enroll(&Enrolment { name: name.clone(), kind: DeviceKind::Agent, token_hash: token.hash() }).await?;
         let profile = serde_json::from_value(json!({
             "name": name,
-            "tags": ["tv", "rack-7"],
+            "tags": [TAG, "rack-7"],
             "facts": {"os": "linux", "arch": "aarch64", "kernel": "5.15.0-91", "cpus": 4, "mem_mb": 2048, "agent": "0.1.0"},
             "executes": ["command", "script", "relayed", "steps"],
         }))?;
-        let client = admin.with_token(token).with_session(session);
+        let client = admin.with_token(token.clone()).with_session(session);
         client.hello(&Hello { session, profile, confidential: true, job: None }).await?;
+        // Connections of its own, as a real device has.
+        let client = Client::new(&server.url, Token { pin: admin.token().pin, ..token })?.with_session(session);
         Ok(Self { name, client, admin: admin.clone(), bundle })
     }
 
     /// As a tester would.
     pub async fn start_run(&self) -> Result<()> {
-        let options = RunOptions { selector: Some(self.name.parse()?), ..RunOptions::default() };
+        self.start_run_on(&self.name).await
+    }
+
+    pub async fn start_run_on(&self, selector: &str) -> Result<()> {
+        let options = RunOptions { selector: Some(selector.parse()?), ..RunOptions::default() };
         self.admin.start_run(&NewRun::new(self.bundle, options)).await?;
         Ok(())
     }

@@ -15,6 +15,7 @@ use relaylab_relay::{Access, BlobStorage, Config, Copied, Database, Encryption, 
 /// RELAYLAB_ADMIN_TOKEN and RELAYLAB_ENROLL_TOKEN set its first tokens; unset, it generates them.
 #[derive(Parser)]
 #[command(name = "relay", version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(mut_arg("data_dir", |option| option.required(false).required_unless_present("print_openapi")))]
 struct Options {
     #[command(subcommand)]
     task: Option<Task>,
@@ -101,7 +102,7 @@ struct Options {
     log_format: logging::Format,
 
     /// Print the API's OpenAPI document and exit
-    #[arg(long, exclusive = true)]
+    #[arg(long)]
     print_openapi: bool,
 }
 

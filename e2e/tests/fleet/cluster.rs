@@ -36,9 +36,13 @@ impl Cluster {
     }
 
     fn spawn(&self, index: usize) -> Process {
-        let ([main, web], name) =
-            ([7070, 7080].map(|port| format!("{}:{port}", self.hosts[index])), format!("relay-{index}"));
-        self.lab.spawn("relay", &["--listen", &main, "--web-listen", &web, "--data-dir", &name], &format!("{name}.log"))
+        let ([main, web, peer], name) =
+            ([7070, 7080, 7090].map(|port| format!("{}:{port}", self.hosts[index])), format!("relay-{index}"));
+        self.lab.spawn(
+            "relay",
+            &["--listen", &main, "--web-listen", &web, "--peer-listen", &peer, "--data-dir", &name],
+            &format!("{name}.log"),
+        )
     }
 
     pub fn restart(&mut self, index: usize) {

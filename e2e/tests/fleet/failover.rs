@@ -184,6 +184,13 @@ fn relays_agree_on_tokens_and_presence_and_refuse_one_that_is_set_up_otherwise()
     lab.harness(&["token", "revoke", "ci"]).exits(0);
     until("the other relay to refuse it", || (status() == 401).then_some(()));
 
+    let mut curl = lab.command("curl");
+    let as_a_peer = format!("{}/healthz", first.replace("http", "https").replace(":7070", ":7090"));
+    let handover =
+        json!({"secret": "", "transport": {"confidential": true, "peer": "127.0.0.1"}, "is_device_web": false});
+    Output::of(curl.args(["--insecure", "-H", &format!("relaylab-handover: {handover}"), &as_a_peer]))
+        .says("unauthenticated");
+
     let third = |options: &[&str]| {
         Output::of(lab.command(binary("relay")).args(["--listen", &format!("{}:0", own_address())]).args(options))
     };

@@ -40,6 +40,12 @@ impl Operation for DeleteOldRuns {
                 }
             }
         }
+        if runs.is_empty() {
+            // An import's manifest has no blob to take it along.
+            let statement =
+                "DELETE FROM bundles WHERE size IS NULL AND NOT EXISTS (SELECT 1 FROM runs WHERE bundle = digest)";
+            tx.execute(statement, args![]).await?;
+        }
         Ok(!runs.is_empty())
     }
 }

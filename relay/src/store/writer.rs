@@ -21,6 +21,7 @@ use crate::wakeups::Topic;
 /// Half of the pool, so that reads always find a connection.
 pub(super) const MOST_ALONGSIDE: usize = 8;
 const MOST_RACES_LOST: u32 = 20;
+const LONGEST_OUTAGE: Duration = Duration::from_secs(600);
 const QUEUE_LENGTH: usize = 1024;
 /// Once a transaction has been open this long it takes no more operations, so that none waits long for its answer.
 const LONGEST_GROUP: Duration = Duration::from_millis(20);
@@ -111,9 +112,12 @@ impl Store {
 
     /// Repeats a request until the database answers it, for work that has no client to do that.
     pub async fn insist<T, F: Future<Output = Result<T>>>(request: impl Fn() -> F) -> Result<T> {
+        let began = Instant::now();
         loop {
             match request().await {
-                Err(error) if error.is_outage() => tracing::warn!(%error, "waiting for the database"),
+                Err(error) if error.is_outage() && began.elapsed() < LONGEST_OUTAGE => {
+                    tracing::warn!(%error, "waiting for the database")
+                }
                 answer => return answer,
             }
             tokio::time::sleep(Duration::from_millis(500)).await;

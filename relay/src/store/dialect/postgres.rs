@@ -23,6 +23,7 @@ pub(super) async fn open(url: &str) -> Result<PgPool> {
     let options = url.parse::<PgConnectOptions>()?.statement_cache_capacity(300).disable_statement_logging();
     // One of its own, since a pool would only say that it timed out.
     let mut first = options.connect().await?;
+    first.execute("SET client_min_messages = warning").await?;
     Dialect::Postgres.migrator().run_direct(None, &mut first, false).await?;
     sqlx::Connection::close(first).await?;
     let pool = PgPoolOptions::new().max_connections(MOST_CONNECTIONS).acquire_timeout(Duration::from_secs(10));
