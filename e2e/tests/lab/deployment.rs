@@ -173,11 +173,12 @@ fn nothing_is_privileged_or_leaked(stack: &Stack, admin_token: &str) {
     stack.exec("agent-1", &["grep", "-r", &secret, "/data", "/join", "/state", "/home"]).exits(1);
     assert!(!stack.compose(&["logs"]).exits(0).stdout.contains(&secret));
 
-    // Asked for the LAN, the plain port still stays on loopback. This only prints the configuration.
+    // Asked for the LAN, the plain ports of both shapes stay on loopback. This only prints the configuration.
     let mut config = stack.host.command(compose_program());
-    let config = Output::of(config.env_remove("RELAYLAB_LAN_ADDRESS").arg("config")).exits(0).stdout;
+    let config =
+        Output::of(config.env_remove("RELAYLAB_LAN_ADDRESS").args(["--profile=fleet", "config"])).exits(0).stdout;
     let on_loopback = |line: &&str| line.contains("host_ip: 127.0.0.1") || line.contains("- 127.0.0.1:");
-    assert_eq!(config.lines().filter(on_loopback).count(), 1, "{config}");
+    assert_eq!(config.lines().filter(on_loopback).count(), 2, "{config}");
     let published = &stack.inspect("relay")["HostConfig"]["PortBindings"][format!("{}/tcp", stack.local_port)];
     assert_eq!(published, &json!([{"HostIp": "127.0.0.1", "HostPort": stack.local_port.to_string()}]));
 }

@@ -125,7 +125,7 @@ role_extractor!(Admin: Admin);
 role_extractor!(Tester: Tester, Admin);
 role_extractor!(Viewer: Viewer, Tester, Admin);
 role_extractor!(
-    /// A host that has a device's token, and is not that device.
+    /// Whoever has a device's token, with no session: it speaks about the device, and takes no job.
     Keeper: Device
 );
 role_extractor!(

@@ -1,10 +1,10 @@
 //! Violations of aspects in the field.
 
 use axum::Json;
-use relaylab_protocol::ProblemCode::{Forbidden, Invalid};
+use relaylab_protocol::ProblemCode::Invalid;
 use relaylab_protocol::{DeviceViolations, ViolationReport, ViolationsQuery};
 
-use super::auth::{Reader, Tester, Viewer};
+use super::auth::{Keeper, Tester, Viewer};
 use super::extract::{JsonBody, Query};
 use super::{Result, State};
 use crate::store::{AddViolations, ClearViolations};
@@ -12,11 +12,11 @@ use crate::store::{AddViolations, ClearViolations};
 /// Adds to the calling device's violations. It needs no session, and is no sign that the device takes jobs.
 #[utoipa::path(post, path = "/api/v1/agent/violations", request_body = ViolationReport, responses((status = 200)))]
 pub(super) async fn report_violations(
-    Reader(caller): Reader,
+    Keeper(caller): Keeper,
     app: State,
     JsonBody(report): JsonBody<ViolationReport>,
 ) -> Result<Json<()>> {
-    let device = caller.device.ok_or_else(|| Forbidden.because("only a device reports violations"))?;
+    let device = caller.device.unwrap_or_default();
     Ok(Json(app.store.write(AddViolations { device, report }).await?))
 }
 

@@ -32,9 +32,11 @@ const MOST_ORIGINS_PER_JOB: usize = 16;
 const RECHECK: Duration = Duration::from_secs(5);
 const WAIT_MS: u64 = 25_000;
 
-/// By job, and by the origin that is proxied, or nothing for the pack's own pages.
+/// Each one's port and pass, by the origin that is proxied, or by nothing for the pack's own pages.
+type JobOrigins = HashMap<String, (u16, Uuid)>;
+
 #[derive(Default)]
-pub(crate) struct AppOrigins(Mutex<HashMap<Uuid, HashMap<String, (u16, Uuid)>>>);
+pub(crate) struct AppOrigins(Mutex<HashMap<Uuid, JobOrigins>>);
 
 /// Serves a unit's app on an origin of its own, and answers with the address that lets a browser in.
 #[utoipa::path(put, path = "/api/v1/jobs/{job}/apps/{unit}", params(("job" = Uuid, Path), ("unit" = u32, Path)),
