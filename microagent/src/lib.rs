@@ -90,7 +90,8 @@ impl DeviceConfig {
             facts: platform::facts(),
             executes: ["script", "command"]
                 .into_iter()
-                .chain(cfg!(feature = "relations").then_some("relations")).chain(execute::drivers())
+                .chain(cfg!(feature = "relations").then_some("relations"))
+                .chain(execute::drivers())
                 .map(String::from)
                 .collect(),
         }

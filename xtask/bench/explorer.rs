@@ -1,6 +1,6 @@
 //! The explorer beside a breadth-first search that reloads and replays for each probe, on the same driver.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::collections::{HashSet, VecDeque};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -16,10 +16,18 @@ use super::{Row, Settings};
 /// Apps to measure in place of the example, as `ROOT=PAGE` with commas between.
 const APPS_VARIABLE: &str = "RELAYLAB_BENCH_APPS";
 
-/// Answers with the views and the loads.
-fn reload_and_replay(root: &str, page: &str) -> Result<(usize, u64)> {
+#[derive(Clone, Copy, Default)]
+struct Found {
+    views: usize,
+    loads: u64,
+    /// From the first load on.
+    searching: Duration,
+}
+
+fn reload_and_replay(root: &str, page: &str) -> Result<Found> {
     let site = Site::Folder { root: root.into(), page: page.into(), rest: String::new() };
     let (mut app, mut loads) = (WebApp::new(DevTools::local(&site, false)?, AppOptions::default()), 0);
+    let began = Instant::now();
     let mut focus_after = |keys: &[Key]| {
         loads += 1;
         app.launch()?;
@@ -38,39 +46,55 @@ fn reload_and_replay(root: &str, page: &str) -> Result<(usize, u64)> {
             }
         }
     }
-    Ok((known.len(), loads))
+    Ok(Found { views: known.len(), loads, searching: began.elapsed() })
 }
 
-fn compare(settings: &Settings, root: &str, page: &str) -> Result<Row> {
-    let (lab, target) = (Lab::default(), Path::new(root).join(page).display().to_string());
-    let [ours_found, theirs_found] = [const { Cell::new((0, 0)) }; 2];
-    let timed = |found: &Cell<_>, search: &dyn Fn() -> Result<(usize, u64)>| -> Result<Duration> {
+fn explore(lab: &Lab, root: &str, page: &str) -> Result<Found> {
+    let target = Path::new(root).join(page).display().to_string();
+    let output = lab.report(&["explore", &target, "--root", root, "--keys", "arrows"]);
+    let found = |model: &serde_json::Value| {
+        let searching = Duration::from_secs_f64(model["seconds"].as_f64()?);
+        Some(Found { views: model["views"].as_array()?.len(), loads: model["loads"].as_u64()?, searching })
+    };
+    found(&output.report).with_context(|| output.to_string())
+}
+
+fn compare(settings: &Settings, root: &str, page: &str) -> Result<[Row; 2]> {
+    let (lab, rounds) = (Lab::default(), [const { RefCell::new(Vec::new()) }; 2]);
+    let timed = |side: usize, search: &dyn Fn() -> Result<Found>| {
         let began = Instant::now();
-        found.set(search()?);
+        rounds[side].borrow_mut().push(search()?);
         Ok(began.elapsed())
     };
-    let explore = || {
-        let output = lab.report(&["explore", &target, "--root", root, "--keys", "arrows"]);
-        let views = output.report["views"].as_array().map(Vec::len);
-        views.zip(output.report["loads"].as_u64()).with_context(|| output.to_string())
-    };
-    let [ours, theirs] = medians(
+    let whole = medians(
         settings,
-        [&|| timed(&ours_found, &explore), &|| timed(&theirs_found, &|| reload_and_replay(root, page))],
+        [&|| timed(0, &|| explore(&lab, root, page)), &|| timed(1, &|| reload_and_replay(root, page))],
     )?;
-    let ((views, loads), (their_views, their_loads)) = (ours_found.get(), theirs_found.get());
-    ensure!(views >= their_views, "in {page} the explorer found {views} views, and the baseline {their_views}");
-    let work = format!("Exploring {page}: {views} views, {loads} loads");
-    Ok(Row::peer(&work, ours, &format!("reload and replay: {their_views} views, {their_loads} loads"), theirs))
+    let [ours, theirs] = rounds.map(|rounds| {
+        let mut warm = rounds.take().split_off(1);
+        warm.sort_by_key(|found| found.searching);
+        warm[warm.len() / 2]
+    });
+    ensure!(
+        ours.views >= theirs.views,
+        "in {page} the explorer found {} views, and the baseline {}",
+        ours.views,
+        theirs.views
+    );
+    let work = format!("Exploring {page}: {} views, {} loads", ours.views, ours.loads);
+    let baseline = format!("reload and replay: {} views, {} loads", theirs.views, theirs.loads);
+    Ok([
+        Row::peer(&work, whole[0], &baseline, whole[1]),
+        Row::peer("The same, without the browser's start", ours.searching, "reload and replay", theirs.searching),
+    ])
 }
 
 pub fn measure(settings: &Settings) -> Result<Vec<Row>> {
     let example = format!("{}=index.html", repository().join("examples/tv-app").display());
-    let apps = std::env::var(APPS_VARIABLE).unwrap_or(example);
-    let row = |app: &str| {
-        app.split_once('=')
-            .context("write each app as ROOT=PAGE")
-            .and_then(|(root, page)| compare(settings, root, page))
-    };
-    apps.split(',').map(row).collect()
+    let mut rows = Vec::new();
+    for app in std::env::var(APPS_VARIABLE).unwrap_or(example).split(',') {
+        let (root, page) = app.split_once('=').context("write each app as ROOT=PAGE")?;
+        rows.extend(compare(settings, root, page)?);
+    }
+    Ok(rows)
 }

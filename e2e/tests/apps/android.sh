@@ -35,7 +35,7 @@ case ${0##*/} in
             node 0 "" org.example.tv:id/row FrameLayout true false; printf '>'
             node 0 "" org.example.tv:id/card LinearLayout true "$(focused 0)"; printf '>'
             node 0 "Tom &amp; Jerry" "" TextView false false; printf ' /></node>'
-            node 1 "Search" org.example.tv:id/search Button true "$(focused 1)"; printf ' /></node></hierarchy>'
+            node 1 "Search$([ -e typed ] && wc -c < typed)" org.example.tv:id/search Button true "$(focused 1)"; printf ' /></node></hierarchy>'
         } > "$2"
         echo "UI hierchary dumped to: $2" ;;
 esac

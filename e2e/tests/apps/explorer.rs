@@ -39,7 +39,7 @@ fn three_iterations_on_four_columns_add_the_views_of_the_paper() {
 #[ignore = "needs Chromium"]
 fn the_focus_is_found_however_it_is_marked() {
     let lab = Lab::default();
-    let marks = ["native", "class", "attribute", "uncleared", "style", "redraw", "redraw&odd=blank"];
+    let marks = ["native", "class", "attribute", "uncleared", "style", "redraw", "redraw&odd=blank", "frame"];
     for (mark, options) in
         marks.map(|mark| (mark, &[][..])).into_iter().chain([("none", &["--focus-hook", "app.path"][..])])
     {
@@ -63,7 +63,9 @@ fn odd_apps_are_modelled_whole_and_raise_no_alarm() {
         let output = explore(&lab, &format!("mark=native&odd={odd}"), &[]).exits(0);
         assert_eq!((views(&output).len(), &output.report["stopped"]), (count, &"complete".into()), "{odd}: {output}");
     }
-    let endless = explore(&lab, "mark=native&odd=endless&columns=1", &["--keys", "arrows"]).exits(0);
+    let throttled = explore(&lab, "mark=native&odd=throttled&rows=2&columns=2", &["--keys", "arrows"]).exits(0);
+    assert_eq!(throttled.report["edges"].as_array().unwrap().len(), 8, "{throttled}");
+    let endless = explore(&lab, "mark=native&odd=endless&columns=2", &["--keys", "arrows"]).exits(0);
     assert_eq!(endless.report["stopped"], "endless_rows");
     let limited = explore(&lab, "mark=native&odd=endless", &["--views", "30"]).exits(0).says("limit of views");
     assert_eq!(views(&limited).len(), 30);
@@ -90,12 +92,15 @@ fn a_fault_that_needs_a_history_is_cut_down_to_it() {
     let lab = Lab::default();
     let script = lab.write(
         "init.js",
-        "var armed; function press(at) { if (at == 0) armed = true; if (at == 4 && armed) missing(); }",
+        "var seen = []; function press(at) { seen[at] = true; if (seen[0] && seen[4] && at % 4 == 0) missing(); }",
     );
     let output = explore(&lab, "mark=native&ok=press(at)", &["--init-script", &script, "--keys", "ok,arrows"]).exits(1);
     let fault = &output.report["faults"][0];
     let keys = fault["keys"].as_array().unwrap();
-    assert!(fault["kind"] == "exception" && keys == &["ok", "down", "ok"], "{fault:.600}");
+    assert!(
+        fault["kind"] == "exception" && keys.len() <= 4 && keys.iter().filter(|key| *key == "ok").count() == 2,
+        "{fault:.600}"
+    );
 }
 
 #[test]
@@ -104,4 +109,42 @@ fn a_thousand_views_take_under_one_and_a_half_presses_for_each_view_and_key() {
     let output = explore(&Lab::default(), "columns=40&rows=25", &[]).exits(0);
     assert_eq!(views(&output).len(), 1000);
     assert!(output.report["presses"].as_u64().unwrap() <= 9000, "{output}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn faults_are_found_outside_the_example_app() {
+    let lab = Lab::default();
+    let faults = [
+        ("odd=unseen", "invisible-focus"),
+        ("ok=at==1?location.assign('missing.html'):0", "exception"),
+        ("ok=at==1?(location.hash='end',grid.outerHTML='<h1>The end</h1>',at=NaN):0", "focus-trap"),
+    ];
+    for (query, kind) in faults {
+        let output = explore(&lab, &format!("mark=native&rows=2&columns=2&{query}"), &[]).exits(1);
+        assert_eq!(output.report["faults"][0]["kind"], kind, "{output}");
+    }
+    explore(&lab, "", &["--init-script", &lab.write("init.js", "var = 1;")]).exits(3).says("the init script");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_repair_mends_layout_and_leaves_changed_behaviour_to_fail() {
+    let lab = Lab::default();
+    let repair = |query: &str| explore(&lab, &format!("mark=native&rows=2&{query}"), &["--repair", "t.xml"]);
+    let write = |steps: &str| lab.write("t.xml", format!("<scenario timeout='0ms'>{steps}</scenario>"));
+    let unmendable = [
+        "<check focus='#v1'/><key name='ok'/><check focus='#v2'/>",
+        "<check focus='#v1'/><key name='ok'/><check focus='#gone'/>",
+        "<key name='right'/><check focus='#v2' label='Play'/>",
+    ];
+    for steps in unmendable {
+        write(steps);
+        repair("columns=2").exits(1).says("cannot repair");
+        assert!(lab.read("t.xml").contains(steps) && !lab.path("t.xml.bak").exists());
+    }
+    write("<key name='down'/><check focus='#v3'/>");
+    repair("columns=3").exits(0).says("is now reached by right right, not down");
+    repair("columns=2").exits(0).says("is now reached by down, not right right");
+    assert!(lab.read("t.xml.bak").contains("down") && lab.read("t.xml.bak2").contains("right"));
 }

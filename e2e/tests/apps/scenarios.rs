@@ -127,3 +127,31 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     lab.report(&["run", "r.xml"]).exits(0).has(&["passed r"]);
     lab.harness(&record).exits(2).says("r.xml is there already");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn nothing_passes_that_a_viewer_would_not_see_and_no_secret_is_pictured() {
+    let lab = Lab::default();
+    let page = "<div style='opacity: 0'><p>Saved</p></div><div id=list><p>a</p></div><input id=pin>
+        <script>onkeydown = function (event) { if (event.key == 'Enter') pin.focus(); else list.innerHTML = '<p>a</p>'; };</script>";
+    let steps = [
+        ("clear", "<check text='Saved'/>"),
+        ("redrawn", "<key name='down'/><check changed='true'/>"),
+        ("untyped", "<text>news</text>"),
+        ("unfocused", "<check not-focus='#pin'/>"),
+        ("secret", "<key name='ok'/><text>${pin}</text><check text='Welcome'/>"),
+    ];
+    let pack = lab.pack(
+        "p",
+        "secrets = ['pin']\n[[test]]\nname = 't'\nscenario = '*.xml'\napp = 'a.html'",
+        &[("a.html", page)],
+    );
+    for (name, steps) in steps {
+        lab.write(&format!("p/{name}.xml"), format!("<scenario timeout='0ms'>{steps}</scenario>"));
+    }
+    let output = lab.report(&["run", &pack, "--secret", "pin=73519", "--artifacts", "out"]).exits(1);
+    assert_eq!(output.count("failed"), 5, "{output}");
+    output.explains("t/untyped", "nothing took the text").explains("t/secret", "Welcome");
+    let pictures = Output::of(lab.command("find").args(["out", "-name", "failure.jpg"])).stdout;
+    assert!(pictures.contains("untyped") && !pictures.contains("secret"), "{pictures}");
+}

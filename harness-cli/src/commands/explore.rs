@@ -159,8 +159,8 @@ impl Explore {
     }
 
     fn write_model(&self, model: &Model) -> Result<(), Failure> {
-        let forms: [(_, fn(&Model) -> String); _] =
-            [(&self.json, Model::json), (&self.dot, Model::dot), (&self.html, Model::html)];
+        type Form = fn(&Model) -> String;
+        let forms: [(_, Form); _] = [(&self.json, Model::json), (&self.dot, Model::dot), (&self.html, Model::html)];
         forms.into_iter().try_for_each(|(path, form)| path.iter().try_for_each(|path| write(path, form(model))))?;
         let Some(folder) = &self.faults else { return Ok(()) };
         model.fault_files().iter().try_for_each(|(name, bytes)| write(&folder.join(name), bytes))
@@ -202,7 +202,9 @@ fn repair(explorer: &mut Explorer<'_>, test: &Scenario) -> Result<bool, Failure>
         )),
         (None, None) => terminal::say(&format!("{GOOD}valid{GOOD:#}     {name}")),
         (None, Some(text)) => {
-            write(&Path::new(name).with_added_extension("bak"), old)?;
+            let numbers = [String::new()].into_iter().chain((2..).map(|number| number.to_string()));
+            let free = numbers.map(|number| PathBuf::from(format!("{name}.bak{number}"))).find(|path| !path.exists());
+            write(&free.unwrap_or_default(), old)?;
             write(name.as_ref(), text)?;
             terminal::say(&format!("{GOOD}repaired{GOOD:#}  {name}"));
             repair.changes.iter().for_each(|change| terminal::say(&format!("  {}", one_line(change))));

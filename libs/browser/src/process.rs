@@ -26,9 +26,11 @@ const FLAGS: [&str; 17] = [
     "--disable-extensions",
     "--disable-sync",
     "--disable-breakpad",
-    // With the last of these, each key would hold up the page's tasks until the next frame.
+    // The address bar's own pages would double the cost of a start. With the last of these, each key would hold up the
+    // page's tasks until the next frame.
     "--disable-features=Translate,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying,AutofillServerCommunication,\
-     BackForwardCache,DeferRendererTasksAfterInput",
+     WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,BackForwardCache,\
+     DeferRendererTasksAfterInput",
     "--disable-background-timer-throttling",
     "--disable-renderer-backgrounding",
     "--password-store=basic",

@@ -128,7 +128,10 @@ impl Explorer<'_> {
                 steps.key(Key::Back);
                 let stays =
                     part.contains(&here) && self.walker.press(Key::Back)?.is_some_and(|back| part.contains(&back.to));
-                (stays && self.walker.seen.clues.way_out.is_none(), &[("not-focus", focus)])
+                (
+                    stays && self.walker.seen.clues.way_out.is_none(),
+                    &[if focus.is_empty() { ("focus", "*") } else { ("not-focus", focus) }],
+                )
             }
             Sign::Offers(selector) => {
                 steps.comment("Once a way leads there, its keys go here.");

@@ -111,6 +111,10 @@ impl Explorer<'_> {
             (stopped == Stop::EndlessRows)
                 .then(|| format!("rows that keep growing were followed for {ENDLESS_ROW} views")),
         );
+        let pace = self.walker.pace;
+        notes.extend(
+            (!pace.is_zero()).then(|| format!("the app ignores quick keys, so each came after a pause of {pace:?}")),
+        );
         let unmatched =
             self.walker.avoid.iter().filter(|(_, has_matched)| !has_matched && self.options.keys.contains(&Key::Ok));
         notes.extend(unmatched.map(|(entry, _)| format!("`{entry}`, which was to be avoided, matched no view")));

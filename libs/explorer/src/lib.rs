@@ -76,7 +76,7 @@ impl<'a> Explorer<'a> {
 
     /// The error is that of an app that never came up. Later trouble is in [`Model::trouble`].
     pub fn explore(&mut self) -> Result<Model> {
-        self.walker.start()?;
+        self.walker.launch()?;
         let searched = self.search();
         self.options.sensing.markers = self.walker.driver.learnt_markers();
         let mut model = self.findings(*searched.as_ref().unwrap_or(&Stop::Trouble));
@@ -84,7 +84,16 @@ impl<'a> Explorer<'a> {
         model.unconfirmed.extend(
             self.survey.suspects.iter().filter(|suspect| !suspect.is_settled).map(|suspect| self.fault(suspect)),
         );
-        let blind = "no view ever had the focus; name it with a focus selector or hook";
+        let blind = match (model.stopped, &self.options.sensing) {
+            (Stop::Time | Stop::Views | Stop::Iterations, _) => "a limit was reached before any view had the focus",
+            _ if !self.options.keys.iter().any(|key| key.is_arrow()) => {
+                "no view ever had the focus; add the arrow keys"
+            }
+            (_, Sensing { focus: None, focus_hook: None, .. }) => {
+                "no view ever had the focus; name it with a focus selector or hook"
+            }
+            _ => "the focus selector or hook never gave a view; check it",
+        };
         model.trouble = confirmed.err().map(|error| error.to_string()).or(model.views.is_empty().then(|| blind.into()));
         (model.presses, model.loads) = (self.walker.presses, self.walker.loads);
         model.seconds = (self.started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
@@ -93,6 +102,11 @@ impl<'a> Explorer<'a> {
 
     fn document(&self, name: &str, steps: &relaylab_scenario::Writer) -> String {
         let header = self.options.header.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        steps.document(&Vec::from_iter([("name", name)].into_iter().chain(header)), &self.options.sensing)
+        let delay =
+            if self.walker.pace.is_zero() { String::new() } else { format!("{}ms", self.walker.pace.as_millis()) };
+        steps.document(
+            &Vec::from_iter([("name", name), ("delay", &delay)].into_iter().chain(header)),
+            &self.options.sensing,
+        )
     }
 }

@@ -134,8 +134,8 @@ impl Explorer<'_> {
             self.suspect(WrongKey, Sign::Leaves, place, "the app closes", origin);
             return Ok(true);
         }
-        if let Some(neighbour) = clues.neighbour {
-            self.survey.aims.insert((stride.from, stride.key), (neighbour, clues.went_astray, origin));
+        if clues.neighbour.is_some() {
+            self.survey.aims.insert((stride.from, stride.key), (clues, origin));
         }
         Ok(false)
     }
@@ -158,17 +158,20 @@ impl Explorer<'_> {
         let nodes = self.walker.atlas.nodes.iter().enumerate();
         let by_place: HashMap<_, _> =
             nodes.filter_map(|(id, node)| Some(((node.screen.clone(), node.view()?.id.clone()), id))).collect();
-        for ((from, key), (neighbour, went_astray, origin)) in self.survey.aims.clone() {
+        for ((from, key), (Clues { neighbour, went_astray, is_beside_neighbour, .. }, origin)) in
+            self.survey.aims.clone()
+        {
+            let neighbour = neighbour.unwrap_or_default();
             let atlas = &self.walker.atlas;
             let Some(&beside) = by_place.get(&(atlas.nodes[from].screen.clone(), neighbour.clone())) else { continue };
             let (outcome, name) = (&atlas.nodes[from].outcomes[&key], atlas.nodes[beside].name());
             let back = key.opposite().and_then(|back| atlas.nodes[beside].outcomes.get(&back));
             let (kind, what) = match outcome.targets[..] {
                 [to] if to == from
-                    && back.is_some_and(|back| back.targets.contains(&from))
+                    && (is_beside_neighbour || back.is_some_and(|back| back.targets.contains(&from)))
                     && !atlas.is_recycled(from) =>
                 {
-                    (DeadKey, format!("the focus stays, though {name} lies that way and the opposite key leads back"))
+                    (DeadKey, format!("the focus stays, though {name} lies that way"))
                 }
                 [to] if to != from && went_astray && atlas.nodes[to].screen == atlas.nodes[from].screen => {
                     (WrongKey, format!("the focus goes to {}, though {name} lies that way", atlas.nodes[to].name()))
@@ -230,11 +233,13 @@ impl Explorer<'_> {
                 };
                 self.options.keys.iter().all(stays)
             };
-            if !part.iter().all(is_closed) || part.iter().all(|node| atlas.nodes[*node].view().is_none()) {
+            let is_blank = part.iter().all(|node| atlas.nodes[*node].view().is_none());
+            if !part.iter().all(is_closed) {
                 continue;
             }
-            let leads_in =
-                |from: usize, to: usize| !part.contains(&from) && part.contains(&to) && size_of[&from] > part.len();
+            let leads_in = |from: usize, to: usize| {
+                !part.contains(&from) && part.contains(&to) && (is_blank || size_of[&from] > part.len())
+            };
             let way_in = atlas.edges().find(|(from, _, to, outcome)| leads_in(*from, *to) && !outcome.is_faulty);
             traps.extend(way_in.map(|(from, key, to, _)| (from, key, to, part.clone())));
         }
@@ -263,7 +268,7 @@ impl Explorer<'_> {
             let others =
                 if views.len() > 1 { format!(", nor {} more like it", views.len() - 1) } else { String::new() };
             let what = format!("no key reaches {}{others}", name_of(&view.id, &view.label));
-            let aim = self.survey.aims.iter().find(|(_, (neighbour, ..))| *neighbour == view.id);
+            let aim = self.survey.aims.iter().find(|(_, (clues, _))| clues.neighbour.as_ref() == Some(&view.id));
             let (sign, place, origin) = match aim {
                 Some(((from, key), (.., origin))) => (Sign::Misses(view.id.clone()), (*from, Some(*key)), *origin),
                 None => (Sign::Offers(view.id.clone()), (*seen_from, None), self.survey.arrivals[*seen_from].origin),

@@ -9,6 +9,7 @@ use crate::generate::{expectation, write_check};
 use crate::{Explorer, Result};
 
 const MOST_PASSES: u32 = 4;
+const MOST_REPEATS: u64 = 10_000;
 
 #[derive(Debug)]
 pub struct Repair {
@@ -55,6 +56,14 @@ impl Edits {
     }
 }
 
+fn keys_of(presses: &[Step]) -> Vec<Key> {
+    let repeated = |step: &Step| match step.instruction {
+        Instruction::Key { key, times } => vec![key; times.min(MOST_REPEATS) as usize],
+        _ => Vec::new(),
+    };
+    presses.iter().flat_map(repeated).collect()
+}
+
 fn spelt(keys: &[Key]) -> String {
     if keys.is_empty() { "no key".into() } else { keys.iter().map(Key::to_string).collect::<Vec<_>>().join(" ") }
 }
@@ -81,7 +90,8 @@ impl Explorer<'_> {
     /// Walks the test once, stretch by stretch: some keys, then the checkpoint that says where they are to lead.
     fn rework(&mut self, test: &Scenario) -> Result<Edits> {
         self.walker.launch()?;
-        let mut edits = Edits::default();
+        // From a dropped step until arrows have led on from its screen, the test is not where its keys expect it.
+        let (mut edits, mut is_displaced, mut displaced_on) = (Edits::default(), false, String::new());
         for stretch in test.files[0].steps.split_inclusive(|step| !matches!(step.instruction, Instruction::Key { .. }))
         {
             let (last, presses) = stretch.split_last().expect("no stretch is empty");
@@ -89,9 +99,25 @@ impl Explorer<'_> {
                 Instruction::Await { any, .. } if any.len() == 1 => &any[0],
                 _ => &Condition::default(),
             };
+            let keys = keys_of(presses);
+            // What OK or Back does on a view that the test has just checked is behaviour, not layout.
+            let is_layout = |keys: &[Key]| is_displaced || keys.iter().all(|key| key.is_arrow());
             let goes_on = match self.resolve(condition) {
-                Wanted::Node(node) => self.reroute(presses, last, condition, node, &mut edits)?,
+                Wanted::Node(node) => {
+                    let is_ok = is_layout(&keys[..keys.len().min(1)]);
+                    let pressed = self.reroute(presses, last, condition, (node, is_ok), &mut edits)?;
+                    is_displaced &= pressed.as_ref().is_some_and(|pressed| {
+                        !pressed.iter().all(|key| key.is_arrow())
+                            || keys.is_empty()
+                            || self.walker.seen.screen != displaced_on
+                    });
+                    pressed.is_some()
+                }
+                Wanted::Gone if !is_layout(&keys) => false,
                 Wanted::Gone => {
+                    if !std::mem::replace(&mut is_displaced, true) {
+                        displaced_on = self.walker.seen.screen.clone();
+                    }
                     edits.replace(stretch, &[]);
                     edits.changes.push(format!("line {}: dropped the steps to {condition}, which is gone", last.line));
                     true
@@ -149,39 +175,39 @@ impl Explorer<'_> {
         }
     }
 
-    /// Answers whether the app is now at `goal`. It never goes round a fault.
+    /// Answers with the keys that have brought the app to `goal`. It never goes round a fault.
     fn reroute(
         &mut self,
         presses: &[Step],
         check: &Step,
         wanted: &Condition,
-        goal: usize,
+        (goal, may_differ): (usize, bool),
         edits: &mut Edits,
-    ) -> Result<bool> {
-        let times = |step: &Step| {
-            if let Instruction::Key { key, times } = step.instruction {
-                vec![key; times.min(10_000) as usize]
-            } else {
-                Vec::new()
-            }
-        };
-        let (old, atlas): (Vec<_>, _) = (presses.iter().flat_map(times).collect(), &self.walker.atlas);
+    ) -> Result<Option<Vec<Key>>> {
+        let (old, atlas) = (keys_of(presses), &self.walker.atlas);
         let (mut ends, mut new) = (vec![self.walker.here], Vec::new());
         for key in &old {
             let outcomes: Vec<_> = ends.iter().filter_map(|node| atlas.nodes[*node].outcomes.get(key)).collect();
             if outcomes.iter().any(|outcome| outcome.is_faulty) {
-                return Ok(false);
+                return Ok(None);
             }
             ends = outcomes.iter().flat_map(|outcome| &outcome.targets).copied().collect();
             ends.sort_unstable();
             ends.dedup();
         }
         let is_unexplored = old.iter().any(|key| !self.options.keys.contains(key));
-        for key in old.iter().filter(|_| ends.contains(&goal) || is_unexplored) {
+        for key in old.iter().filter(|_| ends.contains(&goal) || is_unexplored || !may_differ) {
             new.extend(self.walker.press(*key)?.map(|stride| stride.key));
         }
+        // Back may come out at another view of the same screen, where the way in has changed.
+        let (here, there) = (&self.walker.atlas.nodes[self.walker.here], &self.walker.atlas.nodes[goal]);
+        let is_near =
+            old == [Key::Back] && here.family() == there.family() && self.walker.seen.has_changed == Some(true);
+        if self.walker.here != goal && !may_differ && !is_near {
+            return Ok(None);
+        }
         if self.walker.here != goal && !self.walker.walk_to(&|node| node == goal, &mut |stride| new.push(stride.key))? {
-            return Ok(false);
+            return Ok(None);
         }
         let (name, mut steps) = (self.walker.atlas.nodes[goal].name(), Writer::default());
         if new != old {
@@ -196,7 +222,6 @@ impl Explorer<'_> {
         let view = self.walker.seen.focus.clone().unwrap_or_default();
         let is_stale = |part: &Expectation| match part {
             Expectation::Answer(Probe::Focus(selector), true) => *selector != view.id,
-            Expectation::Label(label) => *label != view.label,
             _ => false,
         };
         let is_plain = |part: &Expectation| !matches!(part, Expectation::Answer(Probe::Text(_) | Probe::Visible(_), _));
@@ -216,6 +241,6 @@ impl Explorer<'_> {
         } else if new != old {
             edits.replace(presses, steps.lines());
         }
-        Ok(true)
+        Ok(Some(new))
     }
 }

@@ -43,8 +43,8 @@ pub(crate) struct Survey {
     views: usize,
     pub limit: Option<Stop>,
     pub suspects: Vec<Suspect>,
-    /// What lay where each arrow pointed, and whether the focus went astray.
-    pub aims: BTreeMap<(usize, Key), (String, bool, Origin)>,
+    /// Of each arrow that pointed at a view.
+    pub aims: BTreeMap<(usize, Key), (Clues, Origin)>,
     /// By id: the view, and the node that it was seen from.
     pub declared: BTreeMap<String, (Declared, usize)>,
     pub reached: HashSet<String>,
@@ -177,7 +177,7 @@ impl Explorer<'_> {
         let node = &self.walker.atlas.nodes[*start];
         let is_opened_by_arrows = node.nature == Nature::Blank && node.outcomes.keys().all(|key| key.is_arrow());
         let has_reached_all = !declared.is_empty() && declared.keys().all(|id| reached.contains(id));
-        turn.iter().eq([start]) && is_opened_by_arrows && has_reached_all && self.options.iterations.is_none()
+        turn.contains(start) && is_opened_by_arrows && has_reached_all && self.options.iterations.is_none()
     }
 
     pub(crate) fn keys_of(&self, (journey, length): Origin) -> Vec<Key> {

@@ -1,7 +1,7 @@
 //! Presses keys, and keeps track of where that leads.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use relaylab_scenario::*;
 
@@ -10,6 +10,9 @@ use crate::{ExploreError, Result};
 
 /// After this many waits in vain for a key's late effects, its like are not waited for.
 const MOST_VAIN_WAITS: u32 = 2;
+/// An arrow that does nothing, though a view lies its way, is pressed again after each of these.
+const RETRY_PAUSES_MS: [u64; 3] = [100, 200, 300];
+const MOST_VAIN_RETRIES: u32 = 3;
 const MOST_DETOURS: u32 = 8;
 
 /// One press.
@@ -43,8 +46,9 @@ pub(crate) struct Walker<'a> {
     pub avoid: Vec<(String, bool)>,
     /// Those of `avoid` come first; then perhaps that of the start view.
     pub probes: Vec<Probe>,
-    /// For each of the probes of `avoid`, its entry.
-    probe_owners: Vec<usize>,
+    /// The pause before each key, for an app that ignores quick ones.
+    pub pace: Duration,
+    vain_retries: u32,
     first: Option<usize>,
     now: Moment,
     vain_waits: HashMap<((String, String), Key), u32>,
@@ -63,27 +67,14 @@ impl<'a> Walker<'a> {
             loads: 0,
             has_waited_at_launch: false,
             was_misread: false,
+            probes: avoid.iter().cloned().map(Probe::Around).collect(),
             avoid: avoid.into_iter().map(|entry| (entry, false)).collect(),
-            probes: Vec::new(),
-            probe_owners: Vec::new(),
+            pace: Duration::ZERO,
+            vain_retries: 0,
             first: None,
             now: Moment::default(),
             vain_waits: HashMap::new(),
         }
-    }
-
-    /// The first launch. An entry of `avoid` that is no selector counts as a label alone.
-    pub fn start(&mut self) -> Result<()> {
-        self.launch()?;
-        for (index, (entry, _)) in self.avoid.iter().enumerate() {
-            for probe in [Probe::Focus(entry.clone()), Probe::Focus(format!("{entry} *"))] {
-                if self.driver.observe(&Query { probes: vec![probe.clone()], ..Query::default() }).is_ok() {
-                    self.probes.push(probe);
-                    self.probe_owners.push(index);
-                }
-            }
-        }
-        self.look()
     }
 
     fn query(&self, wait: Wait) -> Query {
@@ -136,8 +127,7 @@ impl<'a> Walker<'a> {
         let Some(view) = self.seen.focus.as_ref().filter(|_| key == Key::Ok) else { return false };
         let mut is_forbidden = false;
         for (index, (entry, has_matched)) in self.avoid.iter_mut().enumerate() {
-            let by_selector =
-                self.probe_owners.iter().zip(&self.seen.answers).any(|(owner, yes)| *owner == index && *yes);
+            let by_selector = self.seen.answers.get(index) == Some(&true);
             if by_selector || view.id == *entry || view.label.to_lowercase().contains(&entry.to_lowercase()) {
                 (*has_matched, is_forbidden) = (true, true);
             }
@@ -179,10 +169,31 @@ impl<'a> Walker<'a> {
         self.here
     }
 
+    /// Learns the pace of an app that ignores a key when it comes too soon after another.
+    fn press_again(&mut self, key: Key, ignored: Observation) -> Result<Observation, DriverError> {
+        let mut waited = Duration::ZERO;
+        for pause in RETRY_PAUSES_MS.map(Duration::from_millis) {
+            std::thread::sleep(pause);
+            (waited, self.presses) = (waited + pause, self.presses + 1);
+            let seen = self.driver.act(Input::Key(key), &self.query(Wait::Settled))?;
+            if seen.focus != ignored.focus && seen.has_changed == Some(true) {
+                (self.pace, self.was_misread) = (self.pace + waited, true);
+                return Ok(seen);
+            }
+        }
+        self.vain_retries += 1;
+        Ok(ignored)
+    }
+
     fn follow(&mut self, stride: &mut Stride) -> Result<(), DriverError> {
+        std::thread::sleep(self.pace);
         let (start, key) = (Instant::now(), stride.key);
         let mut seen = self.driver.act(Input::Key(key), &self.query(Wait::Settled))?;
         stride.ms = start.elapsed().as_secs_f64() * 1000.0;
+        let is_ignored = seen.clues.neighbour.is_some() && seen.has_changed == Some(false) && !seen.clues.is_busy;
+        if is_ignored && self.vain_retries < MOST_VAIN_RETRIES {
+            seen = self.press_again(key, seen)?;
+        }
         self.was_misread |= seen.clues.was_misread;
         let place = |seen: &Observation| {
             (seen.screen.clone(), seen.focus.as_ref().map(|view| (view.id.clone(), view.content.clone())))

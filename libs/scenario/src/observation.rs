@@ -37,6 +37,8 @@ pub enum Probe {
     Visible(String),
     /// Whether this text shows.
     Text(String),
+    /// Whether the focused view has this text, or lies in or around a view that this selects.
+    Around(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -92,6 +94,8 @@ pub struct Clues {
     pub was_misread: bool,
     /// The id of the view of the same kind that lies where the last arrow pointed.
     pub neighbour: Option<String>,
+    /// Nothing in the app's structure stands between the view and that neighbour.
+    pub is_beside_neighbour: bool,
     /// The focus moved, but not the way that the arrow pointed.
     pub went_astray: bool,
     /// With no focus: the view that had it is still in sight.

@@ -153,7 +153,7 @@ impl fmt::Display for Condition {
             Expectation::Answer(Probe::Focus(selector), false) => format!("the focus off {selector}"),
             Expectation::Answer(Probe::Visible(selector), true) => format!("{selector} visible"),
             Expectation::Answer(Probe::Visible(selector), false) => format!("{selector} hidden"),
-            Expectation::Answer(Probe::Text(text), _) => format!("the text {text:?}"),
+            Expectation::Answer(Probe::Text(text) | Probe::Around(text), _) => format!("the text {text:?}"),
             Expectation::Changed => "a change".into(),
             Expectation::Idle => "an idle app".into(),
             Expectation::Healthy => "no fault".into(),

@@ -19,6 +19,7 @@ const HALT: Duration = Duration::from_secs(8);
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 const SCREEN: (u32, u32) = (1920, 1080);
 const WEAK_NETWORK: (u32, u32) = (400, 50_000);
+const INIT_MARK: &str = "relaylabHasInitialised";
 const CLEAR_STORAGE: &str = "if (top === self) try { localStorage.clear(); sessionStorage.clear(); } catch (none) {}";
 
 /// Where an app is.
@@ -65,6 +66,8 @@ pub struct DevTools {
     has_launched: bool,
     has_simulated: bool,
     can_capture: bool,
+    /// Then the page can tell by counting when the keys have come.
+    has_only_our_keys: bool,
 }
 
 fn lab(error: impl ToString) -> DriverError {
@@ -88,7 +91,9 @@ impl DevTools {
         let arguments = vec!["--autoplay-policy=no-user-gesture-required".into(), "--hide-scrollbars".into(), size];
         let browser = Browser::launch(&Options { arguments, is_shown, profile: None }).map_err(lab)?;
         let (page, target) = browser.new_page().map_err(lab)?;
-        Self::new(Host::Local { browser, target, _server: server }, page, address)
+        let mut link = Self::new(Host::Local { browser, target, _server: server }, page, address)?;
+        link.has_only_our_keys = !is_shown;
+        Ok(link)
     }
 
     /// The page at a debug port. With no `url`, a launch reloads what it shows. Its storage is left alone.
@@ -102,8 +107,19 @@ impl DevTools {
     fn new(host: Host, page: Page, address: String) -> Result<Self> {
         let (scripts, probe, fence) = Default::default();
         let (is_stuck, has_launched, has_simulated, can_capture) = (false, false, false, true);
-        let mut link =
-            Self { host, page, address, scripts, probe, fence, is_stuck, has_launched, has_simulated, can_capture };
+        let mut link = Self {
+            host,
+            page,
+            address,
+            scripts,
+            probe,
+            fence,
+            is_stuck,
+            has_launched,
+            has_simulated,
+            can_capture,
+            has_only_our_keys: false,
+        };
         let fence = link.fence.clone();
         link.page.connection.set_reflex(Box::new(move |event| reflex(event, &mut fence.lock())));
         link.prepare_page().map(|()| link)
@@ -270,7 +286,10 @@ impl Link for DevTools {
         }
         self.probe = relaylab_web::probe_script(&json!(options.events).to_string());
         self.add_script(&self.probe.clone())?;
-        options.init_script.iter().try_for_each(|script| self.add_script(script))?;
+        options
+            .init_script
+            .iter()
+            .try_for_each(|script| self.add_script(&format!("{script}\n;window.{INIT_MARK} = true")))?;
         // An address that differs only in its fragment would load nothing.
         if self.address.contains('#') {
             self.navigate("about:blank")?;
@@ -281,6 +300,9 @@ impl Link for DevTools {
         let answer = self.exchange(&[], request)?;
         self.remove_scripts(usize::from(clears))?;
         self.has_launched = true;
+        if options.init_script.is_some() && self.evaluate(&format!("window.{INIT_MARK}"))? != true {
+            return Err(lab("the init script did not run to its end; check it for a syntax error or an exception"));
+        }
         let origin = self.evaluate("location.href")?.as_str().and_then(|url| Some(Url::parse(url).ok()?.origin()));
         if options.is_fenced && origin.as_ref().is_some_and(url::Origin::is_tuple) {
             *self.fence.lock() = Fence { origin, frame, way_out: None };
@@ -292,12 +314,26 @@ impl Link for DevTools {
     fn exchange(&mut self, strokes: &[Stroke], request: &Value) -> Result<Value> {
         let page = self.page.clone();
         let calls: Vec<_> = strokes.iter().flat_map(|stroke| page.send_key(stroke)).collect();
+        let along = (self.has_only_our_keys && !strokes.is_empty()).then(|| {
+            let expression = format!("relaylabProbeAfterKeys({request}, {})", strokes.len());
+            page.send(
+                "Runtime.evaluate",
+                json!({"expression": expression, "returnByValue": true, "awaitPromise": true}),
+            )
+        });
         calls.into_iter().try_for_each(|call| call.answer(HALT).map(drop)).map_err(|error| self.judge(error))?;
+        page.take_events();
+        match along.map(|call| call.answer(HALT)) {
+            Some(Ok(mut answer)) if answer["result"]["value"].is_object() && answer["exceptionDetails"].is_null() => {
+                return Ok(answer["result"]["value"].take());
+            }
+            Some(Err(error @ Error::TimedOut { .. })) => return Err(self.judge(error)),
+            _ => {}
+        }
         let expression =
             format!("window.relaylabIsLeaving ? null : window.relaylabProbe ? relaylabProbe({request}) : false");
         let start = Instant::now();
         while start.elapsed() < PATIENCE {
-            page.take_events();
             match self.evaluate(&expression)? {
                 Value::Null => std::thread::sleep((start.elapsed() / 8).min(LONGEST_PAUSE)),
                 // The browser's own pages do not get it by themselves.
@@ -325,7 +361,14 @@ impl Link for DevTools {
         if self.is_stuck || !self.can_capture {
             return Err(cannot());
         }
-        let shot = self.page.send("Page.captureScreenshot", json!({"format": "jpeg", "quality": 60})).answer(HALT);
+        let mut wanted = json!({"format": "jpeg", "quality": 70});
+        if self.is_local() {
+            // At half its size a TV's screen is still easy to read, and takes half as long.
+            let seen = self.call("Page.getLayoutMetrics", json!({}))?["cssVisualViewport"].take();
+            wanted["clip"] =
+                json!({"x": seen["pageX"], "y": seen["pageY"], "width": SCREEN.0, "height": SCREEN.1, "scale": 0.5});
+        }
+        let shot = self.page.send("Page.captureScreenshot", wanted).answer(HALT);
         // On some TVs it hangs every time.
         self.can_capture = self.is_local() || shot.is_ok();
         let bytes =

@@ -17,7 +17,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 /// In steps of brightness out of 255.
 const NOTICEABLE: u8 = 10;
 const DARK: u8 = 24;
-/// On a 1080p screen, about one small letter.
+/// About one small letter.
 const LEAST_CONTENT_SHARE: f64 = 0.0001;
 
 #[derive(Deserialize)]

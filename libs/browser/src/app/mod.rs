@@ -64,6 +64,8 @@ struct Sighting {
     /// Random, and new with each load.
     document: String,
     address: String,
+    /// Of the page's HTTP response, or 0.
+    status: u16,
     was_reloaded: bool,
     is_on_link: bool,
     symptoms: Vec<Symptom>,
@@ -126,6 +128,14 @@ impl<L: Link> WebApp<L> {
         let is_same_again = new.address == self.last.address && !may_navigate && !self.last.is_on_link;
         if new.document != self.last.document && !self.last.document.is_empty() && (new.was_reloaded || is_same_again) {
             self.symptoms.push(Symptom { kind: FaultKind::Reboot, detail: "the app started itself again".into() });
+        }
+        if new.document != self.last.document && new.status >= 400 && !may_navigate {
+            let detail = format!(
+                "the app ends at {}, which answers {}",
+                new.address.rsplit('/').next().unwrap_or_default(),
+                new.status
+            );
+            self.symptoms.push(Symptom { kind: FaultKind::Exception, detail });
         }
         self.symptoms.append(&mut new.symptoms);
         self.symptoms.truncate(MOST_SYMPTOMS);

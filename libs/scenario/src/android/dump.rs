@@ -112,6 +112,7 @@ impl Hierarchy {
         match probe {
             Probe::Focus(selector) => self.focused().is_some_and(|node| matches(node, selector)),
             Probe::Visible(selector) => self.0.iter().any(|node| matches(node, selector)),
+            Probe::Around(entry) => self.focused().is_some_and(|node| matches(node, entry)),
             Probe::Text(text) => self.0.iter().any(|node| node.text.contains(text)),
         }
     }

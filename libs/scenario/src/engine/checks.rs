@@ -67,6 +67,8 @@ impl Engine<'_> {
             _ if seen.is_gone => false,
             Expectation::Screen(id) => seen.screen == *id,
             Expectation::Label(label) => seen.focus.as_ref().is_some_and(|view| view.label == label.trim()),
+            // The focus is off a view only if it is on another.
+            Expectation::Answer(Probe::Focus(selector), false) if selector != "*" && seen.focus.is_none() => false,
             Expectation::Answer(probe, wanted) => {
                 let answer = probes.iter().position(|asked| asked == probe).and_then(|index| seen.answers.get(index));
                 *wanted

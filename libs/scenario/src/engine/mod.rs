@@ -217,6 +217,11 @@ impl<'a> Engine<'a> {
             self.take_in(seen, query.probes);
             self.log(Detail::States, |engine| format!("  {}", engine.seen));
             match (self.seen.refused, input) {
+                (0, Input::Text(text))
+                    if !text.is_empty() && wait != Wait::No && self.seen.has_changed == Some(false) =>
+                {
+                    return Err(Stop(Ending::Failed, format!("nothing took the text; saw {}", self.seen)));
+                }
                 (0, _) => return Ok(()),
                 (refused, Input::Text(text)) => {
                     input = Input::Text(&text[text.char_indices().nth_back(refused - 1).map_or(0, |(at, _)| at)..]);

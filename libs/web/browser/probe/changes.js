@@ -1,13 +1,33 @@
 // What the page changes after each input.
-/* exported aftermath, beginAftermath, noteChanges, changeCount, watchChanges */
-/* global contentOf, isInBackground, nativeFocus, noteOf, now, toList, tokensOf */
+/* exported aftermath, hasChanged, beginAftermath, noteChanges, changeCount, watchChanges */
+/* global contentOf, idOf, isInBackground, nativeFocus, noteOf, now, toList, tokensOf */
 
 /** More than this after one input is a new page, in which single changes mean nothing. */
 var MOST_KEPT = 2000;
+var MOST_MARKUP = 1000000;
 
 var changeCount = 0;
 var aftermath = emptyAftermath(0, -1, null);
 var changeObserver = new (window.MutationObserver || /** @type {any} */ (window).WebKitMutationObserver)(takeIn);
+
+function activeId() {
+  var active = nativeFocus();
+  return active ? idOf(active) : "";
+}
+
+/** What was drawn again as it was, or changed and changed back, does not count. */
+function hasChanged() {
+  return aftermath.hasChanged || aftermath.markupGone !== aftermath.markupCome || aftermath.attributes.some(function (change) {
+    return change.before !== change.element.getAttribute(change.name);
+  }) || aftermath.activeIdBefore !== activeId();
+}
+
+/** @param {ArrayLike<Node>} nodes */
+function markupOf(nodes) {
+  return toList(nodes).map(function (node) {
+    return /** @type {Element} */ (node).outerHTML || node.nodeValue;
+  }).join("");
+}
 
 /** @param {number} number @param {number} arrow @param {Element | null} focus @returns {Aftermath} */
 function emptyAftermath(number, arrow, focus) {
@@ -22,6 +42,9 @@ function emptyAftermath(number, arrow, focus) {
     added: [],
     removed: [],
     hasChanged: false,
+    markupGone: "",
+    markupCome: "",
+    activeIdBefore: number ? activeId() : "",
     isStudied: false
   };
 }
@@ -59,14 +82,18 @@ function keep(record) {
   var element = /** @type {Element} */ (record.target);
   var name = record.attributeName;
   if (name) {
-    if (record.oldValue !== element.getAttribute(name)) aftermath.hasChanged = true;
     var isKnown = aftermath.attributes.some(function (change) {
       return change.element === element && change.name === name;
     });
     if (!isKnown) aftermath.attributes.push({ element: element, name: name, before: record.oldValue });
     return;
   }
-  aftermath.hasChanged = true;
+  if (record.type === "characterData" && record.oldValue !== record.target.nodeValue) aftermath.hasChanged = true;
+  if (aftermath.markupGone.length + aftermath.markupCome.length > MOST_MARKUP) aftermath.hasChanged = true;
+  if (!aftermath.hasChanged) {
+    aftermath.markupGone += markupOf(record.removedNodes);
+    aftermath.markupCome += markupOf(record.addedNodes);
+  }
   elementsIn(record.removedNodes).forEach(function (removed, index) {
     noteOf(removed).index = index;
     aftermath.removed.push(removed);
@@ -99,8 +126,8 @@ function takeIn(records) {
 }
 
 function watchChanges() {
-  changeObserver.observe(document, { subtree: true, childList: true, characterData: true, attributes: true, attributeOldValue: true });
-  ["input", "change", "focus", "scroll", "hashchange", "popstate", "play", "pause", "seeking", "volumechange", "submit"].forEach(function (name) {
+  changeObserver.observe(document, { subtree: true, childList: true, characterData: true, attributes: true, attributeOldValue: true, characterDataOldValue: true });
+  ["input", "change", "scroll", "hashchange", "popstate", "play", "pause", "seeking", "volumechange", "submit"].forEach(function (name) {
     addEventListener(name, function () {
       aftermath.hasChanged = true;
     }, true);

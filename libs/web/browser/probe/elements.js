@@ -1,6 +1,6 @@
 // What an element is called, and whether a viewer can see it.
 /* exported noteOf, select, matches, idOf, labelOf, contentOf, isShown, isInSight, isObscured, isAttached, share,
-   related, depthOf, isOpaque, toList */
+   related, depthOf, framedBy, isOpaque, toList */
 
 var serials = 0;
 var NAMING_ATTRIBUTES = ["id", "data-testid", "data-id", "data-key"];
@@ -165,4 +165,16 @@ function isObscured(element) {
   return !isInSight(element) || isCoveredBy(element, function (over) {
     return share(over) > 0.8 && getComputedStyle(over).backgroundColor !== "rgba(0, 0, 0, 0)";
   });
+}
+
+/** The view of about its size that an empty, positioned element lies over; or else the element itself.
+ * @param {Element} frame */
+function framedBy(frame) {
+  if (frame.children.length || (frame.textContent || "").trim() || !/absolute|fixed/.test(getComputedStyle(frame).position)) return frame;
+  var box = frame.getBoundingClientRect();
+  var under = document.elementsFromPoint ? document.elementsFromPoint(box.left + box.width / 2, box.top + box.height / 2) : [];
+  return under.filter(function (element) {
+    var own = element.getBoundingClientRect();
+    return element !== frame && Math.abs(own.width / box.width - 1) < 0.3 && Math.abs(own.height / box.height - 1) < 0.3 && !element.contains(frame);
+  }).pop() || frame;
 }

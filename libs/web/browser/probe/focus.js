@@ -1,6 +1,6 @@
 // Where the focus is, and which screen shows.
 /* exported nativeFocus, findFocus, lastFocus, viewOf, kindOf, currentScreen, watchFocus */
-/* global RESTING, aftermath, contentOf, depthOf, hintOf, idOf, isInSight, isNativeProven, isShown, labelOf, markers, noteOf,
+/* global RESTING, aftermath, contentOf, depthOf, framedBy, isOpaque, hintOf, idOf, isInSight, isNativeProven, isShown, labelOf, markers, noteOf,
    select, setup, study, tokensOf */
 
 var NATIVE_RANK = 9;
@@ -40,7 +40,7 @@ function callHook(path) {
 function holdersOf(token) {
   return select(token).map(function (element) {
     var gain = noteOf(element).gains[token] || [0, 0];
-    return { element: element, input: gain[0], rank: hintOf(token) + (markers[token] || 0) * 2, order: gain[1] };
+    return { element: isOpaque(element) ? element : framedBy(element), input: gain[0], rank: hintOf(token) + (markers[token] || 0) * 2, order: gain[1] };
   });
 }
 

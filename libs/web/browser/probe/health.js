@@ -115,7 +115,7 @@ function isUnmarked(focus) {
   var left = aftermath.focusBefore;
   if (!left || left === focus || !isAttached(left) || aftermath.arrow < 0 || !document.hasFocus()) return false;
   var isAlone = !aftermath.added.length && aftermath.attributes.every(function (change) {
-    return change.element === focus || change.element === left;
+    return change.element === focus || change.element === left || change.name === "tabindex" || change.before === change.element.getAttribute(change.name);
   });
   var isMoving = document.getAnimations && document.getAnimations().length > 0;
   var isSameSize = Math.abs(focus.clientWidth - left.clientWidth) + Math.abs(focus.clientHeight - left.clientHeight) < 2;
@@ -139,8 +139,9 @@ function mayBeBlack(focus) {
   var touched = aftermath.added.concat(aftermath.attributes.map(function (change) {
     return change.element;
   }));
-  return !focus || !isInSight(focus) || touched.some(function (element) {
+  var known = focus || aftermath.focusBefore;
+  return !known || !isInSight(known) || touched.some(function (element) {
     if (!isAttached(element) || share(element) < 0.8 || !isShown(element)) return false;
-    return related(element, focus) ? /brightness|contrast/.test(getComputedStyle(element).filter) : isOpaque(element) || element.localName === "canvas";
+    return known && related(element, known) ? /brightness|contrast/.test(getComputedStyle(element).filter) : isOpaque(element) || element.localName === "canvas";
   });
 }

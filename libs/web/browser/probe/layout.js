@@ -44,7 +44,7 @@ function nearestAhead(from, others) {
     nearest = other;
     least = lies.along;
   });
-  return nearest && idOf(nearest);
+  return nearest;
 }
 
 /** Both places are taken after the move, so scrolling does not mislead.
@@ -55,7 +55,8 @@ function arrowClues(focus) {
   var hasMoved = focus !== null && focus !== from;
   var wentAstray = focus !== null && hasMoved && offset(from.getBoundingClientRect(), focus.getBoundingClientRect()).along < 0.1;
   var beside = /** @type {Element[]} */ ([from.previousElementSibling, from.nextElementSibling].filter(Boolean));
-  return { neighbour: nearestAhead(from, hasMoved && !wentAstray ? beside : lookalikes(from)), went_astray: wentAstray };
+  var next = nearestAhead(from, hasMoved && !wentAstray ? beside : lookalikes(from));
+  return { neighbour: next && idOf(next), is_beside_neighbour: next !== null && beside.indexOf(next) >= 0, went_astray: wentAstray };
 }
 
 /** @param {any} holder A style sheet, or a rule with rules. @returns {string[]} */

@@ -1,26 +1,39 @@
 // The probe: runs first in the app's page, and answers a driver's requests about it.
 /* exported startProbe, setup */
 /* global aftermath, announced, arrowClues, awaitsPicture, beginAftermath, currentScreen, declaredViews, findFocus, hasClosed,
-   hasSettled, idOf, isBusy, isInSight, isObscured, isPlaying, lastFocus, listenFor, listensToAnimations, markers, matches, mayBeBlack,
+   hasChanged, hasSettled, idOf, isShown, related, isBusy, isHopping, later, unschedule, isInSight, isObscured, isPlaying, lastFocus, listenFor, listensToAnimations, markers, matches, mayBeBlack,
    noteChanges, noteOf, now, openWork, presentSymptoms, rememberKind, select, setBattery, takeMisreading, takeSymptoms, takeWayOut,
    tamePlatform, toList, trackWork, viewOf, watchChanges, watchFocus, watchHealth */
 
 var LONGEST_ANIMATION_MS = 1000;
 /** Smooth scrolling starts some frames late, and tells nobody when it ends. */
 var SCROLL_QUIET_MS = 150;
+var KEY_PATIENCE_MS = 30;
 
 /** @type {Setup} */
 var setup = { events: [] };
+/** From before an app replaces it.
+ * @type {any} */
+var OwnPromise = /** @type {any} */ (window).Promise;
 var documentId = String(Math.random());
 /** @type {string[]} */
 var guards = [];
 var refused = 0;
 var isHoldingBack = false;
 var scrolledAt = 0;
+var wasObserved = true;
+/** Since the last answer. */
+var releases = 0;
+/** @type {(() => void) | null} */
+var onRelease = null;
 
 /** @param {number} arrow */
 function beginInput(arrow) {
+  // The characters of a text are one input.
+  var hasTyped = !wasObserved && (noteChanges(), hasChanged());
   beginAftermath(arrow, lastFocus);
+  aftermath.hasChanged = hasTyped;
+  wasObserved = false;
   aftermath.hasShownPicture = isPlaying();
 }
 
@@ -32,6 +45,7 @@ function onKey(event) {
     if (isHoldingBack) refused++;
     else beginInput(event.keyCode >= 37 && event.keyCode <= 40 ? event.keyCode - 37 : -1);
   }
+  if (event.type === "keyup" && event.isTrusted) releases++;
   if (!isHoldingBack) return openWork();
   event.preventDefault();
   event.stopImmediatePropagation();
@@ -66,9 +80,39 @@ function isStillMoving(query) {
     });
 }
 
+/** @param {Element} element @param {string} text */
+function hasText(element, text) {
+  return (/** @type {HTMLElement} */ (element).innerText || "").replace(/\s+/g, " ").indexOf(text) >= 0;
+}
+
+/** `innerText` leaves out most of what is hidden, but not what is transparent.
+ * @param {Element} element @param {string} text @returns {boolean} */
+function showsText(element, text) {
+  if (!hasText(element, text)) return false;
+  var inner = toList(element.children).filter(function (child) {
+    return hasText(child, text);
+  });
+  return inner.length ? inner.some(function (child) {
+    return showsText(child, text);
+  }) : isShown(element);
+}
+
+/** @param {Element | string | null} focus @param {string} entry A selector, or a piece of text. */
+function isAround(focus, entry) {
+  var view = typeof focus === "string" ? null : focus;
+  if (!view) return false;
+  try {
+    if (select(entry).some(related.bind(null, view))) return true;
+  } catch (notASelector) {
+    // Then it is text alone.
+  }
+  return (view.textContent || "").replace(/\s+/g, " ").toLowerCase().indexOf(entry.toLowerCase()) >= 0;
+}
+
 /** @param {Query["probes"][0]} probe @param {Element | string | null} focus */
 function answerProbe(probe, focus) {
-  if (probe.text) return (document.body ? document.body.innerText : "").replace(/\s+/g, " ").indexOf(probe.text) >= 0;
+  if (probe.text) return Boolean(document.body) && showsText(document.body, probe.text);
+  if (probe.around) return isAround(focus, probe.around);
   if (probe.visible) return select(probe.visible).some(isInSight);
   var selector = probe.focus || "";
   if (typeof focus === "string") return selector === focus || selector === "*";
@@ -88,6 +132,7 @@ function gatherClues(found) {
     is_suspect: (typeof found === "string" ? aftermath.arrow < 0 : mayBeBlack(focus)) || awaitsPicture() || presentSymptoms(focus).length > 0,
     was_misread: takeMisreading(),
     neighbour: arrow.neighbour,
+    is_beside_neighbour: arrow.is_beside_neighbour,
     went_astray: arrow.went_astray,
     left_in_sight: Boolean(!found && aftermath.focusBefore && !isObscured(aftermath.focusBefore) && !isPlaying()),
     backdrop: middle ? idOf(middle) : "",
@@ -111,12 +156,13 @@ function observe(query) {
         return answerProbe(probe, focus);
       }),
       refused: refused,
-      has_changed: aftermath.hasChanged,
+      has_changed: hasChanged(),
       is_gone: hasClosed || load.responseStatus >= 400 || !/^(https?|file|app):/.test(location.protocol),
       clues: query.with_clues ? gatherClues(focus) : {}
     },
     document: documentId,
     address: location.href.replace(/#.*/, ""),
+    status: load.responseStatus || 0,
     was_reloaded: Boolean(performance.navigation) && performance.navigation.type === 1,
     is_on_link: Boolean(lastFocus && matches(lastFocus, "a[href]")),
     symptoms: takeSymptoms(),
@@ -126,6 +172,7 @@ function observe(query) {
     delete announced[name];
   });
   refused = 0;
+  wasObserved = true;
   return answer;
 }
 
@@ -175,10 +222,31 @@ function ask(request) {
     }
     noteChanges();
     var value = OPERATIONS[request.operation](request);
+    if (value !== null) releases = 0;
     return value === null ? null : { value: value };
   } catch (error) {
     return { error: String(error) };
   }
+}
+
+/** For a request that travels along with its keys, and may overtake them. It saves a round trip.
+ * @param {ProbeRequest} request @param {number} keys */
+function askAfterKeys(request, keys) {
+  return new OwnPromise(function (/** @type {(answer: unknown) => void} */ resolve) {
+    // Keys that go to a frame are never seen here.
+    var patience = later(finish.bind(null, false), KEY_PATIENCE_MS);
+
+    /** @param {boolean} haveCome */
+    function finish(haveCome) {
+      onRelease = null;
+      unschedule(patience);
+      resolve(haveCome ? ask(request) : null);
+    }
+    onRelease = function () {
+      if (releases >= keys && !isHopping()) finish(true);
+    };
+    onRelease();
+  });
 }
 
 /** @param {string[]} events Those that may come before the first request. */
@@ -186,6 +254,7 @@ function startProbe(events) {
   var page = /** @type {any} */ (window);
   if (page.relaylabProbe || top !== self) return null;
   Object.defineProperty(page, "relaylabProbe", { value: ask });
+  Object.defineProperty(page, "relaylabProbeAfterKeys", { value: askAfterKeys });
   events.forEach(listenFor);
   ["keydown", "keypress", "keyup"].forEach(function (name) {
     addEventListener(name, /** @type {EventListener} */ (onKey), true);
@@ -197,6 +266,8 @@ function startProbe(events) {
   watchFocus();
   watchHealth();
   tamePlatform();
-  trackWork();
+  trackWork(function () {
+    if (onRelease) onRelease();
+  });
   return ask;
 }

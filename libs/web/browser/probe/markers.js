@@ -1,7 +1,7 @@
 // Learns how an app marks its focus. A token is a class, an attribute or a style, written as a selector; a marker is a
 // token that moves with the keys. Names are only a first guess, which the first moves bear out or overturn.
 /* exported markers, tokensOf, hintOf, study, takeMisreading, isNativeProven, RESTING */
-/* global aftermath, changeCount, depthOf, isAttached, isInSight, isObscured, isShown, matches, nativeFocus, noteOf, related,
+/* global aftermath, changeCount, depthOf, framedBy, idOf, isAttached, isInSight, isObscured, isShown, matches, nativeFocus, noteOf, related,
    select, share, toList */
 
 /** It stays put while the focus is elsewhere. */
@@ -40,6 +40,18 @@ function hintOf(token) {
   var name = token.replace(/^\[[\w-]+="(?!(true|1|yes)?"\])/, "");
   if (/^\[style|(un|de|in|non?|not)[-_]?(focus|select|activ)|(focus|select)able|within|focus-visible/i.test(name)) return 0;
   return /focus/i.test(name) ? SUREST_HINT : /highlight/i.test(name) ? 3 : /selected/i.test(name) ? 2 : /active|current|hover/i.test(name) ? 1 : 0;
+}
+
+/** An attribute with many values, such as an id, also wanders from element to element when a list reuses them.
+ * @param {string} token */
+function isFlag(token) {
+  var name = (/^\[([\w-]+)=/.exec(token) || [])[1];
+  /** @type {Record<string, boolean>} */
+  var values = {};
+  return !name || select("[" + name + "]").every(function (element) {
+    values["=" + element.getAttribute(name)] = true;
+    return Object.keys(values).length <= 2;
+  });
 }
 
 /** @typedef {Record<string, Element[]>} Holders */
@@ -137,7 +149,7 @@ function learnFromMove(shifts) {
   var moved = Object.keys(shifts.gained).filter(function (token) {
     var come = shifts.gained[token], gone = shifts.lost[token] || [];
     if (come.length !== 1 || gone.length !== 1 || come[0] === gone[0] || isRedrawn(gone[0], come[0])) return false;
-    return markers[token] > RESTING || (aftermath.arrow >= 0 && (hintOf(token) > 0 || select(token).length === 1));
+    return markers[token] > RESTING || (aftermath.arrow >= 0 && (hintOf(token) > 0 || (select(token).length === 1 && isFlag(token))));
   });
   var known = moved.filter(function (token) {
     return markers[token] === PROVEN;
@@ -161,12 +173,21 @@ function guessFromGains(shifts) {
   var token = likeliest(Object.keys(shifts.gained).filter(function (token) {
     var hint = hintOf(token), isWritten = token in shifts.written;
     if (token in markers || (stays && !isArrow && hint < SUREST_HINT)) return false;
-    if (!hint && !(isArrow && isWritten && token.indexOf("[style") < 0)) return false;
+    if (!hint && !(isArrow && isWritten && token.indexOf("[style") < 0 && isFlag(token))) return false;
     var holders = isWritten && hint === SUREST_HINT ? shifts.written[token] : select(token).filter(isShown);
     shifts.gained[token] = holders;
     return holders.length === 1 && share(holders[0]) < 0.6 && isInSight(holders[0]) && !(stays && related(stays, holders[0]));
   }), shifts.gained);
   if (token) markers[token] = GUESSED;
+}
+
+/** Some apps move one frame over their views. */
+function learnFrame() {
+  aftermath.attributes.some(function (change) {
+    if (change.name !== "style" || framedBy(change.element) === change.element) return false;
+    markers[idOf(change.element)] = PROVEN;
+    return (wasMisread = true);
+  });
 }
 
 /** Brings `markers` up to date with what has followed the input. */
@@ -184,6 +205,7 @@ function study() {
     return markers[token] > RESTING && shifts.gained[token].some(isShown);
   });
   if (!learnFromMove(shifts) && !gainedMarkers.length && !(active && share(active) < 0.6 && (!aftermath.number || hasNativeMove) && isInSight(active))) {
+    if (aftermath.arrow >= 0 && !aftermath.focusBefore && !active) learnFrame();
     guessFromGains(shifts);
   }
   // Elements that came with their token never had it written.

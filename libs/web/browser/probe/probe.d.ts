@@ -11,7 +11,7 @@ interface Setup {
 interface Query {
   wait: "no" | "settled" | "patient";
   guards: string[];
-  probes: { focus?: string; visible?: string; text?: string }[];
+  probes: { focus?: string; visible?: string; text?: string; around?: string }[];
   with_clues: boolean;
 }
 
@@ -53,7 +53,11 @@ interface Aftermath {
   attributes: { element: Element; name: string; before: string | null }[];
   added: Element[];
   removed: Element[];
+  /** Set by what is a change whatever else happens. */
   hasChanged: boolean;
+  markupGone: string;
+  markupCome: string;
+  activeIdBefore: string;
   /** Nothing was added to it since focus markers were last looked for. */
   isStudied: boolean;
   hasShownPicture?: boolean;

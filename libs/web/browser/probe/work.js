@@ -1,5 +1,5 @@
 // The work that an input sets off: timers, frames and requests. The app has settled when none of it is left.
-/* exported now, later, isInBackground, threwInBackground, openWork, hold, hasSettled, isBusy, trackWork, listensToAnimations */
+/* exported now, later, unschedule, isHopping, isInBackground, threwInBackground, openWork, hold, hasSettled, isBusy, trackWork, listensToAnimations */
 /* global aftermath, changeCount, noteChanges */
 
 var SOON_MS = 600;
@@ -13,6 +13,7 @@ var FASTEST_CLOCK_MS = 100;
 
 /** The page's own, from before an app or this file replaces them. */
 var later = setTimeout.bind(window);
+var unschedule = clearTimeout.bind(window);
 var now = Date.now;
 
 /** @type {Task[]} */
@@ -68,7 +69,6 @@ function dropTask(task) {
 function hold() {
   var task = addTask(0);
   task.isRequest = true;
-  if (!task.isBackground) aftermath.hasChanged = true;
   return function () {
     dropTask(task);
     if (!task.isBackground) openWork();
@@ -187,7 +187,12 @@ function trackNavigation() {
   });
 }
 
-function trackWork() {
+function isHopping() {
+  return hopFrom >= 0;
+}
+
+/** @param {() => void} onHop */
+function trackWork(onHop) {
   /** @type {Record<number, Task>} */
   var timers = {};
   trackTimers("setTimeout", ["clearTimeout", "clearInterval"], timers);
@@ -200,6 +205,7 @@ function trackWork() {
     noteChanges();
     hopFrom = -1;
     if (changeCount !== from && isWorkOpen) hop();
+    onHop();
   };
   var listen = Node.prototype.addEventListener;
   Node.prototype.addEventListener = function (/** @type {string} */ name) {
@@ -228,7 +234,7 @@ function hasSettled(isPatient, isStillMoving) {
     return task.isSoon || isPatient;
   });
   // A hidden page draws no frames and puts off its timers.
-  if (isLoading || (!document.hidden && (hasWork || (waited < limit && (hopFrom >= 0 || isStillMoving()))))) return false;
+  if (isLoading || (!document.hidden && (hasWork || (waited < limit && (isHopping() || isStillMoving()))))) return false;
   isWorkOpen = false;
   return true;
 }

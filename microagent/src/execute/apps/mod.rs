@@ -101,7 +101,11 @@ fn with_log(run: &UnitRun<'_>, scenario: &Scenario, target: &AppTarget) -> Resul
     };
     let (deadline, control) = (Some(Instant::now() + run.unit.timeout.as_duration()), &run.workspace.around.control);
     let around = Run { log: &mut log, deadline, is_cancelled: &|| control.is_cancelled() };
-    let conclusion = drive(run, scenario, &run.filled_in(target)?, around)?;
+    let mut conclusion = drive(run, scenario, &run.filled_in(target)?, around)?;
+    let is_used = |secret: &String| scenario.files.iter().any(|file| file.text.contains(&format!("${{{secret}")));
+    if run.workspace.manifest.secrets.iter().any(is_used) && conclusion.screenshot.take().is_some() {
+        run.say("No screenshot is kept, as it could show a secret.");
+    }
     if let Some((name, mut file)) = scenario.settings.log.as_ref().zip(file) {
         written.and_then(|()| file.rewind()).map_err(unwritable)?;
         run.keep(name, file.get_ref());
