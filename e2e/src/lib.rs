@@ -1,5 +1,6 @@
 //! A lab of real processes on loopback, for tests. Everything that it starts is killed when it is dropped.
 
+mod http;
 mod output;
 pub mod postgres;
 mod process;
@@ -16,6 +17,7 @@ use relaylab_protocol::Token;
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use http::call;
 pub use output::Output;
 pub use process::{Process, Signal, is_alive};
 
@@ -70,8 +72,8 @@ pub struct Lab {
     /// The main listener and the device-web listener, once a relay has started.
     pub url: String,
     pub web_url: String,
+    pub relay_options: Vec<String>,
     relay: Option<Process>,
-    relay_options: Vec<String>,
     agents: BTreeMap<String, Process>,
     folder: TempDir,
 }

@@ -43,8 +43,12 @@ impl Process {
         })
     }
 
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
     pub fn signal(&mut self, signal: Signal) {
-        if self.child.try_wait().unwrap().is_none() {
+        if self.is_running() {
             kill_process(Pid::from_child(&self.child), signal).unwrap();
         }
     }
@@ -74,7 +78,7 @@ impl Drop for Process {
         self.signal(Signal::CONT);
         self.signal(Signal::TERM);
         let deadline = Instant::now() + Duration::from_secs(3);
-        while self.child.try_wait().unwrap().is_none() && Instant::now() < deadline {
+        while self.is_running() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(2));
         }
         self.kill();

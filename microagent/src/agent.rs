@@ -1,5 +1,6 @@
 //! The agent's life: enrol once, then take one job after another.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ use crate::job::{ActiveJob, JobError};
 use crate::spool::Spool;
 use crate::uplink::{LONGEST_PAUSE, Uplink};
 use crate::{AgentConfig, AgentError, StandIn, platform};
+
+const ROOM_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Agent {
     config: AgentConfig,
@@ -69,6 +72,11 @@ impl Agent {
                 Ok(()) => {}
                 Err(JobError::Relay(error)) => {
                     stop.run_until_cancelled(self.recover_from(error)).await.unwrap_or(Ok(()))?
+                }
+                // The job has not been accepted, so the relay offers it again.
+                Err(JobError::Spool(error)) if error.kind() == ErrorKind::StorageFull => {
+                    tracing::error!("cannot take a job: {} is full; waiting for room", self.folders.spool.display());
+                    stop.run_until_cancelled(tokio::time::sleep(ROOM_PAUSE)).await;
                 }
                 Err(JobError::Spool(error)) => return Err(AgentError::file(&self.folders.spool)(error)),
             }

@@ -110,7 +110,8 @@ CREATE INDEX open_jobs ON jobs (run_id) WHERE closed IS NULL;
 CREATE TABLE allocations (
     device_id INTEGER PRIMARY KEY,
     job_id    TEXT NOT NULL,
-    role      TEXT NOT NULL
+    role      TEXT NOT NULL,
+    offered   BIGINT NOT NULL DEFAULT 0 -- a partner has been told of the job
 );
 CREATE INDEX allocations_by_job ON allocations (job_id);
 

@@ -34,6 +34,8 @@ pub struct Config {
     /// How long runs are kept after their end; by default, for ever.
     pub keep: Option<Millis>,
     pub webhook: Option<Webhook>,
+    /// On all listeners together.
+    pub most_connections: u32,
     pub access: Access,
     pub policy: Policy,
 }
@@ -83,6 +85,8 @@ pub enum Access {
 }
 
 impl Config {
+    pub const MOST_CONNECTIONS: u32 = 200_000;
+
     /// A relay on a free loopback port.
     pub fn on_loopback(data_dir: PathBuf, access: Access) -> Self {
         Self {
@@ -102,6 +106,7 @@ impl Config {
             agents_dir: None,
             keep: None,
             webhook: None,
+            most_connections: Self::MOST_CONNECTIONS,
             access,
             policy: Policy::default(),
         }

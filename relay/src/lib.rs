@@ -156,7 +156,11 @@ impl Relay {
         let mut listeners = JoinSet::new();
         let api = api::router(app.clone());
         let mut serve = |listener: Listener, router| {
-            listeners.spawn(listener.counting_in(&store.shared.metrics.connections).serve(router, stopping.clone()));
+            listeners.spawn(
+                listener
+                    .counting_in(&store.shared.metrics.connections, config.most_connections)
+                    .serve(router, stopping.clone()),
+            );
         };
         [Some(main), plain].into_iter().flatten().for_each(|listener| serve(listener, api.clone()));
         if let Some(web) = web {

@@ -1,6 +1,8 @@
 //! Accepts connections, plain or TLS, and serves a router on them.
 
+use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Once;
 use std::time::Duration;
 
 use axum::Router;
@@ -9,8 +11,9 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use prometheus_client::metrics::gauge::Gauge;
+use relaylab_protocol::ProblemCode;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -28,6 +31,9 @@ const HANDSHAKE_INTERVAL: Duration = Duration::from_micros(500);
 const HANDSHAKE_BURST: Duration = Duration::from_millis(100);
 /// A connection whose turn is further off is closed: its client would give up first, and comes back after a pause.
 const LONGEST_TURN: Duration = Duration::from_secs(8);
+
+/// For a listener that serves one job.
+const MOST_UNCOUNTED_CONNECTIONS: u32 = 256;
 
 /// How a request arrived; an extension of every request.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
@@ -60,6 +66,7 @@ pub(crate) struct Listener {
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
     open_connections: Gauge,
+    most_connections: u32,
 }
 
 impl Listener {
@@ -69,7 +76,8 @@ impl Listener {
             socket.set_reuseaddr(cfg!(unix))?;
             socket.bind(address)?;
             let socket = socket.listen(BACKLOG)?;
-            Ok(Self { address: socket.local_addr()?, socket, tls, open_connections: Gauge::default() })
+            let (open_connections, most_connections) = (Gauge::default(), MOST_UNCOUNTED_CONNECTIONS);
+            Ok(Self { address: socket.local_addr()?, socket, tls, open_connections, most_connections })
         };
         bind().map_err(|source| StartError::Listen { address, option, source })
     }
@@ -79,8 +87,8 @@ impl Listener {
         ports.into_iter().find_map(|port| Self::bind((ip, port).into(), "--server-ports", None).ok())
     }
 
-    pub fn counting_in(self, open_connections: &Gauge) -> Self {
-        Self { open_connections: open_connections.clone(), ..self }
+    pub fn counting_in(self, open_connections: &Gauge, most_connections: u32) -> Self {
+        Self { open_connections: open_connections.clone(), most_connections, ..self }
     }
 
     pub fn endpoint(&self) -> Endpoint {
@@ -95,6 +103,7 @@ impl Listener {
 
     pub async fn serve(self, router: Router, stopping: CancellationToken) {
         let (connections, mut handshakes) = (GracefulShutdown::new(), Pacer(Instant::now()));
+        let warnings = Once::new();
         while let Some(accepted) = stopping.run_until_cancelled(self.socket.accept()).await {
             let (stream, peer) = match accepted {
                 Ok((stream, peer)) => (stream, peer.ip().to_canonical()),
@@ -104,6 +113,10 @@ impl Listener {
                     continue;
                 }
             };
+            if self.open_connections.get() >= self.most_connections.into() {
+                self.turn_away(stream, &warnings);
+                continue;
+            }
             let _only_costs_latency = stream.set_nodelay(true);
             let transport = Transport { confidential: self.tls.is_some() || peer.is_loopback(), peer };
             let (router, watcher, stopping) = (router.clone(), connections.watcher(), stopping.clone());
@@ -128,6 +141,21 @@ impl Listener {
         }
         drop(self.socket);
         connections.shutdown().await;
+    }
+
+    /// Spends no handshake and no task on the client, which tries again as after any outage.
+    fn turn_away(&self, stream: TcpStream, warnings: &Once) {
+        let message = format!(
+            "the relay has {} connections, its limit; raise its open-file limit, or add a relay",
+            self.most_connections
+        );
+        warnings.call_once(|| tracing::error!("{message}"));
+        if let (None, Ok(mut stream)) = (&self.tls, stream.into_std()) {
+            let body = serde_json::json!(ProblemCode::Unavailable.because(message));
+            let answer = format!("HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\n\r\n{body}");
+            // Closing with a request unread would reset the connection.
+            let _it_closes_either_way = (stream.read(&mut [0; 4096]), stream.write(answer.as_bytes()));
+        }
     }
 }
 

@@ -199,7 +199,7 @@ fn port_range(text: &str) -> Result<std::ops::RangeInclusive<u16>, &'static str>
 }
 
 impl Options {
-    fn into_config(self) -> Config {
+    fn into_config(self, most_connections: u32) -> Config {
         let token = |variable: &str| given(std::env::var(variable).ok()).map(Token::from);
         let url = |text: Option<String>| given(text).map(|url| url.trim().trim_end_matches('/').to_owned());
         Config {
@@ -222,6 +222,7 @@ impl Options {
             join_dir: self.join_dir,
             agents_dir: self.agents_dir.or_else(|| Some(std::env::current_exe().ok()?.parent()?.into())),
             keep: self.keep,
+            most_connections,
             webhook: self
                 .webhook
                 .map(|url| Webhook { url, secret: given(std::env::var("RELAYLAB_WEBHOOK_SECRET").ok()) }),
@@ -247,9 +248,8 @@ async fn main() -> ExitCode {
     }
     let format = options.log_format;
     logging::start(format);
-    raise_open_file_limit();
 
-    let config = options.into_config();
+    let config = options.into_config(most_connections(raise_open_file_limit()));
     let public_url = config.public_url.clone();
     let stop_requested = stop_requested();
     let relay = match Relay::start(config).await {
@@ -299,9 +299,9 @@ fn print_welcome(relay: &Relay, public_url: Option<String>) {
     eprintln!("  Or, for a line that also installs the agent: harness join --linux");
 }
 
-/// Each device holds a connection or two open, and the usual limit is 1024.
+/// Each device holds a connection or two open, and the usual limit is 1024. Answers with the limit that now holds.
 #[cfg(unix)]
-fn raise_open_file_limit() {
+fn raise_open_file_limit() -> Option<u64> {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     /// macOS reports no limit, and refuses more than this.
     const MOST_ON_MACOS: u64 = 10_240;
@@ -310,10 +310,18 @@ fn raise_open_file_limit() {
     if let Err(error) = raise(maximum).or_else(|_| raise(Some(MOST_ON_MACOS))) {
         tracing::warn!(%error, "cannot raise the open-file limit, which bounds the number of devices");
     }
+    getrlimit(Resource::Nofile).current
 }
 
 #[cfg(not(unix))]
-fn raise_open_file_limit() {}
+fn raise_open_file_limit() -> Option<u64> {
+    None
+}
+
+/// A quarter of the files is kept for the database, bundles and test servers.
+fn most_connections(open_files: Option<u64>) -> u32 {
+    open_files.map_or(u64::MAX, |files| files / 4 * 3).min(Config::MOST_CONNECTIONS.into()) as u32
+}
 
 /// Listens from the moment of the call, so that an early signal is not fatal.
 #[cfg(unix)]

@@ -118,7 +118,10 @@ fn faults_are_found_outside_the_example_app() {
     let faults = [
         ("odd=unseen", "invisible-focus"),
         ("ok=at==1?location.assign('missing.html'):0", "exception"),
-        ("ok=at==1?(location.hash='end',grid.outerHTML='<h1>The end</h1>',at=NaN):0", "focus-trap"),
+        (
+            "ok=at==1?(location.hash='end',grid.outerHTML='<h1>The end</h1>',addEventListener('keydown',e=>e.stopImmediatePropagation(),true)):0",
+            "focus-trap",
+        ),
     ];
     for (query, kind) in faults {
         let output = explore(&lab, &format!("mark=native&rows=2&columns=2&{query}"), &[]).exits(1);

@@ -66,7 +66,7 @@ impl Cluster {
     pub fn restart_database(&mut self) {
         self.database.crash();
         for relay in [0, 1] {
-            assert_eq!(crate::http::call(&format!("{}/healthz", self.url(relay)), "", None).0, 200);
+            assert_eq!(relaylab_e2e::call(&format!("{}/healthz", self.url(relay)), "", None).0, 200);
         }
         std::thread::sleep(std::time::Duration::from_secs(2));
         self.database.resume();

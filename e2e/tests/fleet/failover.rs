@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use relaylab_e2e::{Lab, Output, binary, own_address, postgres, repository, until};
+use relaylab_e2e::{Lab, Output, binary, call, own_address, postgres, repository, until};
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::http::{Webhook, artifacts, call, feed, metric};
+use crate::http::{Webhook, artifacts, metric};
 use crate::services::S3;
 use crate::{await_passes, gate, passes, unit};
 
@@ -88,8 +88,8 @@ fn a_run_and_its_backup_stay_whole_while_each_relay_and_the_database_die() {
     let counts = backup.stdout.split_once(". ").unwrap().1;
     Output::of(restore.arg("restore").arg(lab.path("backup")).args(["--data-dir", "relay"])).exits(0).says(counts);
     restored.start_relay();
-    let (then, early, late) = (feed(&restored, "1"), artifacts(&restored, "1"), artifacts(lab, "1"));
-    assert!(feed(lab, "1").starts_with(&then));
+    let (then, early, late) = (restored.feed("1"), artifacts(&restored, "1"), artifacts(lab, "1"));
+    assert!(lab.feed("1").starts_with(&then));
     assert_eq!(then.iter().filter(|entry| entry["result"].is_object()).count() as u64, passes(&restored));
     assert!((before_backup..UNITS * CASES).contains(&passes(&restored)));
     assert!(!early.is_empty() && late.starts_with(&early), "{early:?}");

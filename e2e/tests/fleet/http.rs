@@ -1,30 +1,12 @@
-//! Plain requests, and a webhook that keeps what it is sent.
+//! Metrics, artifacts, and a webhook that keeps what it is sent.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use relaylab_e2e::{ADMIN_TOKEN, Lab};
+use relaylab_e2e::{ADMIN_TOKEN, Lab, call};
 use serde_json::Value;
-
-/// A POST if it has a body. Answers with the status and the body.
-pub fn call(url: &str, authorization: &str, body: Option<&Value>) -> (u16, String) {
-    let mut curl = std::process::Command::new("curl");
-    curl.args([
-        "--silent",
-        "--noproxy",
-        "*",
-        "--write-out",
-        "%{http_code}",
-        "-H",
-        &format!("Authorization: {authorization}"),
-        url,
-    ]);
-    curl.args(body.iter().flat_map(|body| ["--json".into(), body.to_string()]));
-    let mut text = relaylab_e2e::Output::of(&mut curl).stdout;
-    (text.split_off(text.len() - 3).parse().unwrap(), text)
-}
 
 /// A line of a relay's metrics; 0 if it has none by that name.
 pub fn metric(relay: &str, name: &str) -> f64 {
@@ -34,24 +16,10 @@ pub fn metric(relay: &str, name: &str) -> f64 {
     value.map_or(0.0, |value| value.parse().unwrap())
 }
 
-fn get(lab: &Lab, path: &str) -> String {
-    let (status, body) = call(&format!("{}/api/v1/{path}", lab.url), &format!("Bearer {ADMIN_TOKEN}"), None);
-    assert_eq!(status, 200, "{body}");
-    body
-}
-
-/// The entries of a run's feed. Unlike a report, an open run has one too.
-pub fn feed(lab: &Lab, run: &str) -> Vec<Value> {
-    serde_json::from_str::<Value>(&get(lab, &format!("runs/{run}/feed"))).unwrap()["entries"]
-        .as_array()
-        .unwrap()
-        .clone()
-}
-
 /// What each of a run's artifacts holds.
 pub fn artifacts(lab: &Lab, run: &str) -> Vec<String> {
-    let content = |entry: &Value| Some(get(lab, &format!("artifacts/{}", entry["artifact"]["sha256"].as_str()?)));
-    feed(lab, run).iter().filter_map(content).collect()
+    let content = |entry: &Value| Some(lab.get(&format!("artifacts/{}", entry["artifact"]["sha256"].as_str()?)));
+    lab.feed(run).iter().filter_map(content).collect()
 }
 
 pub struct Webhook {

@@ -1,9 +1,9 @@
 //! Metrics, logs, retention and the webhook.
 
-use relaylab_e2e::{Lab, Output, Process, binary, postgres, until};
+use relaylab_e2e::{Lab, Output, Process, binary, call, postgres, until};
 use serde_json::Value;
 
-use crate::http::{Webhook, artifacts, call, metric};
+use crate::http::{Webhook, artifacts, metric};
 use crate::{gate, leaving, unit};
 
 #[test]

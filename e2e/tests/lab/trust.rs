@@ -87,6 +87,37 @@ async fn no_request_works_without_the_right_token() {
 }
 
 #[tokio::test]
+async fn a_hello_that_comes_late_fences_nobody() {
+    let lab = Lab::start(&[], &[]);
+    let (token, client) = device(&lab, "box").await;
+    let late = Hello { session: Uuid::new_v4(), profile: Profile::default(), confidential: true, job: None };
+    for query in [String::new(), format!("?replaces={}", Uuid::new_v4())] {
+        let (url, bearer) = (format!("{}/api/v1/agent/hello{query}", lab.url), format!("Bearer {}", token.secret));
+        assert_eq!(relaylab_e2e::call(&url, &bearer, Some(&serde_json::json!(late))).0, 200);
+        assert!(client.poll(0).await.is_ok());
+    }
+    client.hello(&late).await.unwrap();
+    assert_eq!(client.poll(0).await.unwrap_err().code(), Some(ProblemCode::Fenced));
+}
+
+#[test]
+fn connections_past_the_limit_are_turned_away_while_the_others_are_served() {
+    let lab = Lab::with_tokens();
+    let mut command = lab.command("sh");
+    command.args(["-c", "ulimit -n 200; exec \"$0\" --listen 127.0.0.1:0 --data-dir relay"]).arg(binary("relay"));
+    let mut relay = relaylab_e2e::Process::spawn(&mut command, &lab.path("relay.log"));
+    let log = relay.await_output("Join a device");
+    let url = log.split("serving on").nth(1).unwrap().split_whitespace().next().unwrap();
+    let connect = || TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+    let mut held: Vec<_> = (0..150).map(|_| connect()).collect();
+    assert!(std::io::read_to_string(connect()).unwrap().contains("150 connections, its limit"));
+    write!(held[0], "GET /readyz HTTP/1.0\r\n\r\n").unwrap();
+    assert!(std::io::read_to_string(held.remove(0)).unwrap().contains(" 200 "));
+    held.clear();
+    until("room", || (relaylab_e2e::call(&format!("{url}/healthz"), "", None).0 == 200).then_some(()));
+}
+
+#[tokio::test]
 async fn one_device_cannot_touch_anothers_job() {
     let lab = Lab::start(&[], &["box"]);
     let run = lab.detach(&[&lab.pack("p", &unit("t", &format!("{}; false", gate("t")), ""), &[]), "-d", "box"]);
@@ -268,4 +299,22 @@ fn an_agent_names_a_folder_that_will_not_do() {
     lab.await_state("b", "idle");
     lab.write("t.sh", "#!/bin/sh\n");
     lab.harness(&["exec", "--", "./t.sh"]).exits(3).says("mounted noexec");
+}
+
+#[tokio::test]
+async fn a_partner_that_starts_anew_before_it_has_heard_of_its_job_keeps_it() {
+    let lab = Lab::start(&[], &["box"]);
+    let (token, _) = device(&lab, "peer").await;
+    let start_anew = async || {
+        let (session, profile) =
+            (Uuid::new_v4(), Profile { executes: [Profile::RELAYED.into()].into(), ..Profile::default() });
+        let client = lab.client(&token.secret).with_session(session);
+        client.hello(&Hello { session, profile, confidential: true, job: None }).await.map(|()| client).unwrap()
+    };
+    start_anew().await.poll(0).await.unwrap();
+    let manifest = unit("hold", &gate("hold"), "") + "[[test]]\nname = 's'\nscript = 's.js'\nroles = { peer = 'peer' }";
+    lab.detach(&[&lab.pack("p", &manifest, &[("s.js", "test('t', () => {});")]), "-d", "box"]);
+    lab.await_file("hold.started");
+    assert_eq!(start_anew().await.poll(0).await.unwrap().map(|job| job.role).as_deref(), Some("peer"));
+    assert!(start_anew().await.poll(0).await.unwrap().is_none());
 }

@@ -135,7 +135,9 @@ impl Exec {
             partner: Default::default(),
             units: vec![unit],
         };
-        Ok(Pack { manifest, files })
+        let pack = Pack { manifest, files };
+        pack.check_shell_scripts().map_err(Failure::usage)?;
+        Ok(pack)
     }
 }
 

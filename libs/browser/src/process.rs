@@ -111,6 +111,11 @@ impl Browser {
         self.connection.send("", method, params).answer(PATIENCE)
     }
 
+    /// The id of its process, which on Unix leads a group.
+    pub fn id(&self) -> Option<u32> {
+        self.child.as_ref().map(Child::id)
+    }
+
     pub fn is_running(&self) -> bool {
         self.child.is_some() && !self.connection.is_closed()
     }

@@ -13,7 +13,14 @@ impl Client {
     }
 
     pub async fn hello(&self, hello: &Hello) -> Result<()> {
-        self.json(self.request(Method::POST, &["agent", "hello"]).json(hello)).await
+        let mut takeover = Takeover::default();
+        loop {
+            let request = self.request(Method::POST, &["agent", "hello"]).query(&takeover).json(hello);
+            takeover.replaces = self.json(request).await?;
+            if takeover.replaces.is_none() {
+                return Ok(());
+            }
+        }
     }
 
     /// Tells the relay that this agent was fenced while alive, so two agents share one identity.

@@ -9,6 +9,7 @@ mod known_failures;
 mod lone_scenario;
 mod resolve;
 mod schema;
+mod shell_scripts;
 mod thresholds;
 mod unpack;
 
@@ -48,6 +49,8 @@ impl Pack {
             return Err(Diagnostic::about(path, format!("{problem}; `harness init FOLDER` makes a pack")).into());
         }
         let root = manifest.parent().map_or_else(PathBuf::new, Path::to_owned);
-        resolve::resolve(&root, &diagnostic::Source::read(&manifest)?)
+        let pack = resolve::resolve(&root, &diagnostic::Source::read(&manifest)?)?;
+        pack.check_shell_scripts()?;
+        Ok(pack)
     }
 }

@@ -99,6 +99,14 @@ pub struct Hello {
     pub job: Option<Uuid>,
 }
 
+/// Goes with a [`Hello`].
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct Takeover {
+    /// The device's session so far.
+    pub replaces: Option<Uuid>,
+}
+
 /// What a host that looks after a TV's web agent is told about that TV.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -1,7 +1,7 @@
 //! An agent's life outside jobs: joining, starting, and waiting for work.
 
 use axum::Json;
-use relaylab_protocol::{Enrolment, Hello, Job, ProblemCode, Wait};
+use relaylab_protocol::{Enrolment, Hello, Job, ProblemCode, Takeover, Wait};
 
 use super::auth::{Agent, Device, Enroller};
 use super::extract::{JsonBody, Query};
@@ -25,10 +25,16 @@ pub(super) async fn enroll_device(
     Ok(Json(()))
 }
 
-/// Starts a session, and fences the device's earlier one.
-#[utoipa::path(post, path = "/api/v1/agent/hello", request_body = Hello, responses((status = 200)))]
-pub(super) async fn open_session(device: Device, app: State, JsonBody(hello): JsonBody<Hello>) -> Result<Json<()>> {
-    Ok(Json(app.store.write(Greet { device: device.id, hello }).await?))
+/// Starts a session, and fences the device's earlier one. Unless `replaces` names that, it only answers with its id.
+#[utoipa::path(post, path = "/api/v1/agent/hello", params(Takeover), request_body = Hello,
+    responses((status = 200, body = Option<String>)))]
+pub(super) async fn open_session(
+    device: Device,
+    app: State,
+    Query(Takeover { replaces }): Query<Takeover>,
+    JsonBody(hello): JsonBody<Hello>,
+) -> Result<Json<Option<String>>> {
+    Ok(Json(app.store.write(Greet { device: device.id, hello, replaces }).await?))
 }
 
 /// Reports that a live agent was fenced, so its identity has been copied.

@@ -196,19 +196,25 @@ impl Operation for Enroll {
 pub(crate) struct Greet {
     pub device: i64,
     pub hello: Hello,
+    pub replaces: Option<Uuid>,
 }
 
 impl Operation for Greet {
-    type Output = ();
+    /// The session that stands in the way, if the hello does not name it.
+    type Output = Option<String>;
 
-    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+    async fn apply(&self, tx: &mut Tx) -> Result<Option<String>> {
         let Hello { session, profile, confidential, job } = &self.hello;
         let device = tx.device(self.device).await?;
         if device.session == Some(session.to_string()) {
-            return Ok(());
+            return Ok(None);
         }
         if device.previous_session == Some(session.to_string()) {
-            return check_session(None, *session);
+            return check_session(None, *session).map(|()| None);
+        }
+        // So a hello that the network held up cannot fence an agent that has started since.
+        if device.session.is_some() && device.session != self.replaces.map(|session| session.to_string()) {
+            return Ok(device.session);
         }
         profile.tags.iter().try_for_each(|tag| check_name("tag", tag)).or_else(|message| refuse(Invalid, message))?;
         let profile = to_json(&Profile { name: device.name().into(), ..profile.clone() });
@@ -222,7 +228,12 @@ impl Operation for Greet {
         words::index(tx, device.id).await?;
         tx.wake(Topic::Device(device.id));
         if let Some(job) = device.partner_job() {
-            LosePartner { job, device: device.id, reason: format!("{} restarted", device.name()) }.apply(tx).await?;
+            // A browser opens a session after each job, and may have been taken for the next one by then.
+            let query = "SELECT offered FROM allocations WHERE device_id = $1";
+            if tx.one::<(i64,)>(query, args![device.id]).await?.0 != 0 {
+                let reason = format!("{} restarted", device.name());
+                LosePartner { job, device: device.id, reason }.apply(tx).await?;
+            }
         } else if let Some(held) = device.own_job().filter(|held| Some(*held) != *job) {
             let job = OpenJob::load(tx, held).await?;
             if job.accepted {
@@ -233,7 +244,7 @@ impl Operation for Greet {
                 job.lose(tx, &reason).await?;
             }
         }
-        Ok(())
+        Ok(None)
     }
 }
 

@@ -139,7 +139,10 @@ impl Operation for Claim {
                 DEVICE_ROLE if job.accepted => None,
                 DEVICE_ROLE => Some(offer(id, run, &job.journal.context, DEVICE_ROLE, roles, job.progress.agenda)),
                 UPDATED_ROLE if !runs_steps(&job.journal.context) => None,
-                role => Some(offer(id, run, &job.journal.context, role, roles, Agenda::default())),
+                role => {
+                    tx.execute("UPDATE allocations SET offered = 1 WHERE device_id = $1", args![device.id]).await?;
+                    Some(offer(id, run, &job.journal.context, role, roles, Agenda::default()))
+                }
             });
         }
         let mut runs: VecDeque<_> = tx.waiting_runs(&device).await?.into_iter().map(|run| (run, true)).collect();

@@ -13,6 +13,8 @@ fn four_checks_fit_in_4_kb_of_flash_and_report_over_the_serial_line() {
     let image = target().join(TARGET).join("release/firmware");
     let flash = |options: &[&str]| {
         let mut build = package.cargo(&["rustc", "--release", "--target", TARGET, "-Zbuild-std=core"]);
+        // The standard library has dependencies of its own to fetch.
+        build.env_remove("CARGO_NET_OFFLINE");
         let link = ["--", "-Clink-arg=-Tlink.x", "-Clink-arg=--oformat=binary"];
         finish(build.args(options).args(link).env("RUSTC_BOOTSTRAP", "1")).succeeded();
         std::fs::metadata(&image).unwrap().len()

@@ -83,8 +83,8 @@ impl Package {
 
     pub fn cargo(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO"));
-        command.arg("--offline").args(arguments).current_dir(&self.folder).env("CARGO_TARGET_DIR", target());
-        command.env("CARGO_TERM_COLOR", "never").env_remove("RELAYLAB_ASPECTS_FILE");
+        command.args(arguments).current_dir(&self.folder).env("CARGO_TARGET_DIR", target());
+        command.env("CARGO_NET_OFFLINE", "true").env("CARGO_TERM_COLOR", "never").env_remove("RELAYLAB_ASPECTS_FILE");
         command
     }
 

@@ -19,15 +19,15 @@ use toml::Spanned;
 
 use crate::diagnostic::{Source, nearest};
 use crate::schema::{Argv, HookToml, PackToml, TestToml};
+use crate::shell_scripts::SHELLS;
 use crate::{Diagnostic, Diagnostics, Pack, PackFile, files};
 pub use network::variable_name;
 #[cfg(feature = "relations")]
 pub use relations::review_relations;
 
 const DEFAULT_MEMORY_MB: u32 = 64;
-/// Programs whose first argument, unless it is an option, is a file that the pack must have.
-const INTERPRETERS: [&str; 11] =
-    ["sh", "bash", "dash", "ash", "zsh", "python", "python3", "perl", "ruby", "lua", "node"];
+/// As with shells, their first argument, unless it is an option, is a file that the pack must have.
+const INTERPRETERS: [&str; 6] = ["python", "python3", "perl", "ruby", "lua", "node"];
 /// Finding a diagnostic's line takes a pass over the file.
 const MOST_DIAGNOSTICS: usize = 100;
 
@@ -381,9 +381,10 @@ impl Resolver<'_> {
     /// Checks that the pack has the file that a command runs, and lets a program run though its run bit was lost.
     fn argv(&mut self, argv: &Spanned<Argv>, after_setup: bool) -> Vec<String> {
         let words = &argv.get_ref().0;
+        let interprets = |program: &str| SHELLS.contains(&program) || INTERPRETERS.contains(&program);
         let (written, is_program) = match &words[..] {
             [program, ..] if program.contains('/') => (program, true),
-            [program, file, ..] if INTERPRETERS.contains(&&**program) && !file.starts_with(['-', '+']) => (file, false),
+            [program, file, ..] if interprets(program) && !file.starts_with(['-', '+']) => (file, false),
             _ => return words.clone(),
         };
         let name = tidy(written);

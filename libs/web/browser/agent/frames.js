@@ -16,6 +16,7 @@ function openFrame(url) {
   /** @type {MessagePort | null} */
   var port = null;
   var retry = 0;
+  var loadPatience = GREETING_PATIENCE_MS;
   /** @type {{onReady: (port: MessagePort) => void, onLeft: () => void, background: string} | null} */
   var user = null;
 
@@ -34,6 +35,8 @@ function openFrame(url) {
       if (++loads > 1 && port && user) user.onLeft();
     };
     document.body.appendChild(element);
+    // A document that is cut short may never say that it has loaded.
+    retry = setTimeout(load, (loadPatience = Math.min(2 * loadPatience, 60000)));
   }
 
   function focus() {

@@ -77,6 +77,7 @@ function openSession() {
     confidential: /^https:|^http:\/\/(localhost|127(\.\d+){3}|\[::1\])[:/]/.test(RELAY),
     job: null
   };
+  var earlier = currentLink && currentLink.session;
   leaveAll();
   var link = (currentLink = openLink(deviceSecret, session, onRefusal));
 
@@ -88,12 +89,17 @@ function openSession() {
     });
   }
 
-  link.call("POST", "agent/hello", JSON.stringify(hello), function () {
-    if (isHidden()) return fallAsleep(link);
-    showScreen("idle", "Ready", deviceName, "Leave this page open. Tests start by themselves.", "harness run PACK --device " + deviceName);
-    poll();
-    prepareScriptFrame();
-  });
+  /** @param {string | null} replaces */
+  function greet(replaces) {
+    link.call("POST", "agent/hello" + (replaces ? "?replaces=" + replaces : ""), JSON.stringify(hello), function (inTheWay) {
+      if (inTheWay) return greet(inTheWay);
+      if (isHidden()) return fallAsleep(link);
+      showScreen("idle", "Ready", deviceName, "Leave this page open. Tests start by themselves.", "harness run PACK --device " + deviceName);
+      poll();
+      prepareScriptFrame();
+    });
+  }
+  greet(earlier);
 }
 
 function onVisibilityChange() {

@@ -177,7 +177,7 @@ function runScripts(unit) {
     var script = document.createElement("script");
     // Without it the browser would hide the file's errors from a frame that has no origin.
     script.setAttribute("crossorigin", "anonymous");
-    script.src = addressOf(unit, loadingFile);
+    script.src = addressOf(unit, loadingFile) + (/\.js$/.test(loadingFile) ? "" : "?script");
     script.onload = load.bind(null, index + 1);
     script.onerror = function () {
       post("loaded", false);

@@ -32,7 +32,7 @@ function onException(message, place) {
 
 function watchHealth() {
   addEventListener("error", function (event) {
-    if (event.message) onException(event.message, " (" + event.filename.replace(/.*\//, "") + ":" + event.lineno + ")");
+    if (event.message) onException(event.message, " (" + event.filename.replace(/[?#].*/, "").replace(/.*\//, "") + ":" + event.lineno + ")");
   });
   addEventListener("unhandledrejection", function (event) {
     // Browsers refuse or break off `play()` and `fetch` in the normal course of things.

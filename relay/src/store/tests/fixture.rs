@@ -71,7 +71,10 @@ impl Fixture {
         let profile = Profile { executes: ["command".into()].into(), ..Profile::default() };
         let hello = Hello { session: Uuid::new_v4(), profile, confidential: true, job };
         let agent = Agent { device, session: hello.session };
-        self.store.write(Greet { device, hello }).await.unwrap();
+        let greet = |replaces| self.store.write(Greet { device, hello: hello.clone(), replaces });
+        if let Some(earlier) = greet(None).await.unwrap() {
+            assert_eq!(greet(earlier.parse().ok()).await.unwrap(), None);
+        }
         agent
     }
 

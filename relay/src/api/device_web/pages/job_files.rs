@@ -14,6 +14,8 @@ use crate::blobs::Shelf;
 
 /// The query with which the agent asks for a page as a unit.
 const AS_UNIT: &str = "relaylab";
+/// And for a script, whatever its name.
+const AS_SCRIPT: &str = "script";
 const LARGEST_PAGE_BYTES: u64 = 16 << 20;
 
 /// A frame cannot send a token, so the job's id stands for one while the job is open.
@@ -35,6 +37,7 @@ pub(super) async fn send_job_file(
     } else {
         files::send(&app, Shelf::Bundles, bundle, Some(span), &headers).await?
     };
-    let content_type = mime_guess::from_path(&path).first_or_octet_stream().to_string();
+    let named_like = if query.as_deref() == Some(AS_SCRIPT) { "a.js" } else { &path };
+    let content_type = mime_guess::from_path(named_like).first_or_octet_stream().to_string();
     Ok((SANDBOX, [(CONTENT_TYPE, content_type)], body).into_response())
 }
