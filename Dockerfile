@@ -1,7 +1,7 @@
 # One image with the relay, the agents, the harness and the test packs. docs/deployment.md describes it.
 
 # Needs Rust and a C compiler.
-ARG BUILD_IMAGE=rust:1.95-bookworm
+ARG BUILD_IMAGE=rust:1.100-bookworm
 # Needs bash, GNU sed, the usual shell tools, and a C library at least as new as the build image's.
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 

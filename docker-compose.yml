@@ -5,7 +5,7 @@ x-service: &service
   build:
     context: .
     args:
-      BUILD_IMAGE: ${RELAYLAB_BUILD_IMAGE:-rust:1.95-bookworm}
+      BUILD_IMAGE: ${RELAYLAB_BUILD_IMAGE:-rust:1.100-bookworm}
       RUNTIME_IMAGE: ${RELAYLAB_RUNTIME_IMAGE:-debian:bookworm-slim}
   # Reaps what tests leave behind.
   init: true

@@ -18,7 +18,7 @@ jobs:
       - uses: actions/checkout@v4
       - name: Check that the tag is the version
         run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: rustup toolchain install 1.100 --profile minimal && rustup default 1.100
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends libclang-dev qemu-user
       - run: .ci/dist x86_64 aarch64 armv7
         env:
@@ -46,7 +46,7 @@ jobs:
       # relay/migrations is a link.
       - run: git config --global core.symlinks true && git config --global core.autocrlf false
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: rustup toolchain install 1.100 --profile minimal && rustup default 1.100
       - run: cargo xtask dist host
       - name: Run a new pack
         run: target/dist/harness init "$RUNNER_TEMP/pack" && target/dist/harness run "$RUNNER_TEMP/pack"

@@ -5,6 +5,7 @@ mod bundle;
 mod commands;
 mod embedded;
 mod explorer;
+mod history;
 mod memory;
 mod network;
 mod relations;
@@ -40,6 +41,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("scenarios", scenarios::measure),
     ("soak", scenarios::measure_memory),
     ("explorer", explorer::measure),
+    ("history", history::measure),
     ("updates", updates::measure),
     ("memory", memory::measure),
 ];

@@ -48,7 +48,7 @@ impl Site {
     #[inline(never)]
     fn step(&'static self, order: &'static Order, state: u32, seen: fmt::Arguments<'_>, stepping: Stepping) -> bool {
         let mut allowed = true;
-        let (Ok(log) | Err(log)) = self.tally.log.fetch_update(Relaxed, Relaxed, |log| {
+        let (Ok(log) | Err(log)) = self.tally.log.try_update(Relaxed, Relaxed, |log| {
             let unchanged = stepping == Stepping::OnChange && log & LATEST == state;
             // A state that the aspect does not know was reported as it came; any may follow it.
             allowed = unchanged || order.next.get((log & LATEST) as usize).is_none_or(|next| next >> state & 1 == 1);

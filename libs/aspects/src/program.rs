@@ -160,7 +160,7 @@ impl Site {
 
     pub(crate) fn record(&self, kind: Kind, values: fmt::Arguments<'_>) {
         if !self.program.queue.push(self.index, kind, values) && kind == Kind::Violated {
-            let _ = self.tally.dropped.fetch_update(Relaxed, Relaxed, |dropped| dropped.checked_add(1));
+            let _ = self.tally.dropped.try_update(Relaxed, Relaxed, |dropped| dropped.checked_add(1));
         }
     }
 }

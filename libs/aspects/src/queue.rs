@@ -64,7 +64,7 @@ impl Queue {
         let Cursors { pushed, taken, .. } = self.cursors;
         // Signed, since a thread that was held up may see `taken` ahead of the place that it read.
         let has_room = |place: usize| (place.wrapping_sub(taken.load(Acquire)) as isize) < self.slots.len() as isize;
-        let place = pushed.fetch_update(AcqRel, Acquire, |place| has_room(place).then_some(place.wrapping_add(1)));
+        let place = pushed.try_update(AcqRel, Acquire, |place| has_room(place).then_some(place.wrapping_add(1)));
         let Some(slot) = place.ok().and_then(|place| self.slot(place)) else { return false };
         slot.site.store(site, Relaxed);
         let _ = fmt::write(&mut Filling { slot, kind, length: 0 }, values);

@@ -58,7 +58,7 @@ pub(crate) fn list(root: &Path, excluded: &GlobSet) -> Result<Vec<PackFile>, Dia
         if !entry.file_type().is_file() {
             continue;
         }
-        let metadata = entry.metadata().map_err(|error| unreadable(path, &error))?;
+        let metadata = path.metadata().map_err(|error| unreadable(path, &error))?;
         total_bytes += metadata.len();
         if files.len() == limits::FILES_PER_BUNDLE || total_bytes > limits::BUNDLE_BYTES {
             let message = "a pack can have at most 500000 files and 16 GiB; list what it does not need under `exclude`";
@@ -73,12 +73,9 @@ pub(crate) fn list(root: &Path, excluded: &GlobSet) -> Result<Vec<PackFile>, Dia
     Ok(files)
 }
 
-#[cfg(unix)]
 pub fn is_executable(metadata: &std::fs::Metadata) -> bool {
-    std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o111 != 0
-}
-
-#[cfg(not(unix))]
-pub fn is_executable(_: &std::fs::Metadata) -> bool {
-    false
+    cfg_select! {
+        unix => { std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o111 != 0 }
+        _ => { _ = metadata; false }
+    }
 }

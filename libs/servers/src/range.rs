@@ -18,7 +18,7 @@ pub enum ByteRange {
 impl ByteRange {
     pub fn of(header: Option<&str>, size: u64) -> Self {
         let asked = header.and_then(|header| http_range_header::parse_range_header(header).ok());
-        let Some(asked) = asked.filter(|asked| asked.ranges.len() == 1) else { return Self::Whole };
+        let Some(asked) = asked.filter(|asked| asked.len() == 1) else { return Self::Whole };
         let part = asked.validate(size).ok().and_then(|mut ranges| ranges.pop()).filter(|part| *part.start() < size);
         match part.map(|part| part.into_inner()) {
             Some((first, last)) => {

@@ -67,7 +67,7 @@ impl Package {
 
     pub fn copy(&self, from: &Path, to: &str) {
         for file in walkdir::WalkDir::new(from).into_iter().flatten().filter(|entry| entry.path().is_file()) {
-            self.write(Path::new(to).join(file.path().strip_prefix(from).unwrap()), fs::read(file.path()).unwrap());
+            self.write(Path::new(to).join(file.relative_path()), fs::read(file.path()).unwrap());
         }
     }
 
