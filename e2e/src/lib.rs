@@ -42,7 +42,10 @@ pub fn binary(name: &str) -> PathBuf {
             std::env::vars().filter(|(name, _)| is_ours(name)).for_each(|(name, _)| _ = build.env_remove(name));
             let built = build.args(["build", "--quiet", "--workspace", "--bins"]).current_dir(repository()).status();
             assert!(built.unwrap().success(), "the programs do not build");
-            std::env::current_exe().unwrap().ancestors().nth(2).unwrap().with_file_name("debug")
+            let mut describe = Command::new(env!("CARGO"));
+            describe.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(repository());
+            let workspace: Value = serde_json::from_str(&Output::of(&mut describe).stdout).unwrap();
+            Path::new(workspace["target_directory"].as_str().unwrap()).join("debug")
         })
     });
     FOLDER.join(name)

@@ -40,7 +40,7 @@ fn open(archive: &std::path::Path) {
     open.has(&["passed before", "error during", "passed after"]).explains("during", "agent restarted");
     lab.env.insert("RELAYLAB_TOKEN".into(), lab.read("tester-token").trim().into());
     lab.report(&["rerun", "1"]).exits(1).explains("script/fails", "on purpose");
-    lab.harness(&["exec", "--device", "rack & shelf", "--", "true"]).exits(0);
+    lab.harness(&["exec", "--device", "rack", "--", "true"]).exits(0);
 }
 
 #[test]

@@ -19,9 +19,9 @@ fn a_command_is_judged_by_how_it_ends() {
         unit("silent", "true", "format = 'tap'"),
         "[[test]]\nname = 'absent'\ncommand = ['no-such-program']\n".into(),
         "[[test]]\nname = 'lost run bit'\ncommand = ['./ok.sh']\n".into(),
-        "[[test]]\nname = 'crlf'\ncommand = ['./crlf.sh']\n".into(),
+        "[[test]]\nname = 'crlf'\ncommand = ['./crlf']\n".into(),
     ];
-    let pack = lab.pack("p", &manifest.concat(), &[("ok.sh", "#!/bin/sh\n"), ("crlf.sh", "#!/bin/sh\r\n")]);
+    let pack = lab.pack("p", &manifest.concat(), &[("ok.sh", "#!/bin/sh\n"), ("crlf", "#!/bin/sh\r\n")]);
     let output = lab.report(&["run", &pack]).exits(1).explains("fails", "code 7").explains("crashes", "SIGSEGV");
     assert_eq!(output.result("fails")["log"], "out\nerr\n");
     output.explains("absent", "no such program").explains("crlf", "Windows line endings").has(&[
