@@ -1,8 +1,9 @@
-//! What users bring: files as people save them, damaged files, the manual's examples, and labs of earlier versions.
+//! What users bring: files as people save them, damaged files and requests, the manual's examples, and labs of earlier versions.
 
 mod damaged;
 mod manual;
 mod messy;
+mod requests;
 mod stored;
 
 use std::path::{Path, PathBuf};

@@ -44,7 +44,7 @@ fn relations_and_models() {
 #[test]
 #[ignore = "needs Chromium"]
 fn scenarios() {
-    assert_runs_the_same("scenarios", &["--test", "flows"]);
+    assert_runs_the_same("scenarios", &["--test", "chromium"]);
 }
 
 #[test]
