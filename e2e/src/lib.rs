@@ -4,6 +4,7 @@ mod http;
 mod output;
 pub mod postgres;
 mod process;
+mod units;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -20,6 +21,7 @@ use tempfile::TempDir;
 pub use http::call;
 pub use output::Output;
 pub use process::{Process, Signal, is_alive};
+pub use units::{gate, unit};
 
 pub const ADMIN_TOKEN: &str = "admin-token-for-tests";
 pub const ENROLL_TOKEN: &str = "enroll-token-for-tests";
@@ -232,6 +234,16 @@ impl Lab {
     #[track_caller]
     pub fn await_state(&self, device: &str, state: &str) {
         until(&format!("{device} to be {state}"), || (self.device(device)["state"] == state).then_some(()));
+    }
+
+    /// How many tests of the latest run have passed so far.
+    pub fn passes(&self) -> u64 {
+        self.json(&["runs"])[0]["summary"]["passed"].as_u64().unwrap_or(0)
+    }
+
+    #[track_caller]
+    pub fn await_passes(&self, count: u64) {
+        until("results to be stored", || (self.passes() >= count).then_some(()));
     }
 
     /// Waits for a test to make a file in the lab's folder.

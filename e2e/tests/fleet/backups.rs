@@ -1,9 +1,9 @@
 //! Backing up, restoring, and moving to PostgreSQL.
 
-use relaylab_e2e::{Lab, Output, Signal, binary, postgres, until};
+use relaylab_e2e::{Lab, Output, Signal, binary, gate, postgres, unit, until};
 
 use crate::http::artifacts;
-use crate::{await_passes, gate, leaving, unit};
+use crate::leaving;
 
 fn relay(lab: &Lab, arguments: &str) -> Output {
     Output::of(lab.command(binary("relay")).args(arguments.split(' ')))
@@ -27,7 +27,7 @@ fn a_run_that_was_backed_up_goes_on_if_its_agent_is_still_there_and_is_an_error_
     let mut lab = Lab::start(&[], &["box"]);
     let run = lab.detach(&[&lab.pack("p", &(leaving("a", "kept") + &unit("b", &gate("b"), "")), &[])]);
     lab.await_file("b.started");
-    await_passes(&lab, 1);
+    lab.await_passes(1);
     until("the artifact", || (artifacts(&lab, "1") == ["kept"]).then_some(()));
     relay(&lab, "backup backup --data-dir relay").exits(0);
 

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use relaylab_e2e::{Lab, Output, binary, call, own_address, postgres, repository, until};
+use relaylab_e2e::{Lab, Output, binary, call, gate, own_address, postgres, repository, unit, until};
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
 use crate::http::{Webhook, artifacts, metric};
 use crate::services::S3;
-use crate::{await_passes, gate, passes, unit};
 
 const UNITS: u64 = 24;
 const CASES: u64 = 100;
@@ -50,16 +49,16 @@ fn a_run_and_its_backup_stay_whole_while_each_relay_and_the_database_die() {
 
     // The gates keep the run open, so that each blow lands in the middle of some unit.
     cluster.lab.await_file("u5.started");
-    await_passes(&cluster.lab, 4 * CASES);
+    cluster.lab.await_passes(4 * CASES);
     assert!([0, 1].iter().all(|relay| metric(&cluster.url(*relay), "results_total") > 0.0));
-    let before_backup = passes(&cluster.lab);
+    let before_backup = cluster.lab.passes();
     let backup =
         Output::of(cluster.lab.command(binary("relay")).args(["backup", "backup", "--data-dir", "relay-0"])).exits(0);
     for (relay, gate) in [(0, "u5.go"), (1, "u11.go")] {
-        let acknowledged = passes(&cluster.lab);
+        let acknowledged = cluster.lab.passes();
         cluster.lab.write(gate, "");
         cluster.relays[relay].kill();
-        await_passes(&cluster.lab, acknowledged + CASES / 2);
+        cluster.lab.await_passes(acknowledged + CASES / 2);
         cluster.restart(relay);
     }
     cluster.lab.write("u17.go", "");
@@ -90,8 +89,8 @@ fn a_run_and_its_backup_stay_whole_while_each_relay_and_the_database_die() {
     restored.start_relay();
     let (then, early, late) = (restored.feed("1"), artifacts(&restored, "1"), artifacts(lab, "1"));
     assert!(lab.feed("1").starts_with(&then));
-    assert_eq!(then.iter().filter(|entry| entry["result"].is_object()).count() as u64, passes(&restored));
-    assert!((before_backup..UNITS * CASES).contains(&passes(&restored)));
+    assert_eq!(then.iter().filter(|entry| entry["result"].is_object()).count() as u64, restored.passes());
+    assert!((before_backup..UNITS * CASES).contains(&restored.passes()));
     assert!(!early.is_empty() && late.starts_with(&early), "{early:?}");
     assert_eq!(BTreeSet::from_iter(late), (0..UNITS).map(|unit| format!("6 u{unit}\n")).collect());
     assert_eq!(restored.read("relay/secrets.key"), lab.read("relay-0/secrets.key"));

@@ -1,10 +1,10 @@
 //! Metrics, logs, retention and the webhook.
 
-use relaylab_e2e::{Lab, Output, Process, binary, call, postgres, until};
+use relaylab_e2e::{Lab, Output, Process, binary, call, gate, postgres, unit, until};
 use serde_json::Value;
 
 use crate::http::{Webhook, artifacts, metric};
-use crate::{gate, leaving, unit};
+use crate::leaving;
 
 #[test]
 fn metrics_count_what_was_stored_and_need_a_token() {

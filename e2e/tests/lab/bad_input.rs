@@ -2,10 +2,8 @@
 
 use std::net::TcpListener;
 
-use relaylab_e2e::{ADMIN_TOKEN, Lab, Output, binary};
+use relaylab_e2e::{ADMIN_TOKEN, Lab, Output, binary, unit};
 use relaylab_protocol::{Digest, NewRun, RunOptions};
-
-use crate::commands::unit;
 
 #[test]
 fn a_wrong_pack_is_named_with_file_and_line_before_any_relay_is_needed() {

@@ -1,8 +1,7 @@
 //! Benchmark packs, thresholds, and comparisons of measurements.
 
-use relaylab_e2e::{Lab, Output, repository};
+use relaylab_e2e::{Lab, Output, repository, unit};
 
-use crate::commands::unit;
 use crate::network::shipped;
 
 fn pack(lab: &Lab, script: &str) -> String {

@@ -1,10 +1,6 @@
 //! Command units, set-up and tear-down, artifacts and `harness exec`.
 
-use relaylab_e2e::{Lab, is_alive, until};
-
-pub fn unit(name: &str, shell: &str, more: &str) -> String {
-    format!("[[test]]\nname = '{name}'\ncommand = ['sh', '-c', '''{shell}''']\n{more}\n")
-}
+use relaylab_e2e::{Lab, is_alive, unit, until};
 
 #[test]
 fn a_command_is_judged_by_how_it_ends() {

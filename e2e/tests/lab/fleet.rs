@@ -2,10 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use relaylab_e2e::{Lab, Output, until};
-
-use crate::commands::unit;
-use crate::outages::{await_passes, gate};
+use relaylab_e2e::{Lab, Output, gate, unit, until};
 
 fn devices(output: &Output) -> Vec<&str> {
     let names: BTreeSet<_> = output.results().iter().map(|result| result["device"].as_str().unwrap()).collect();
@@ -133,7 +130,7 @@ fn a_device_that_keeps_spoiling_jobs_is_quarantined_until_restored() {
         let run = lab.detach(&[&pack]);
         lab.agent("box").exit_code();
         lab.start_agent("box", &[]);
-        await_passes(&lab, 1);
+        lab.await_passes(1);
         lab.harness(&["watch", &run]).exits(3);
     }
     until("the quarantine", || (lab.device("box")["state"] == "quarantined").then_some(()));

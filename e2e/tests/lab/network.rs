@@ -2,10 +2,7 @@
 
 use std::net::TcpStream;
 
-use relaylab_e2e::{Lab, Output, repository, until};
-
-use crate::commands::unit;
-use crate::outages::gate;
+use relaylab_e2e::{Lab, Output, gate, repository, unit, until};
 
 pub fn shipped(pack: &str) -> String {
     repository().join("test-packs").join(pack).display().to_string()

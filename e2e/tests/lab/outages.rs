@@ -2,16 +2,7 @@
 
 use std::time::Duration;
 
-use relaylab_e2e::{Lab, Signal, is_alive, until};
-
-use crate::commands::unit;
-
-/// A command that says that it has started, and ends when the test lets it.
-pub fn gate(name: &str) -> String {
-    format!(
-        "echo $$ > $LAB/{name}.tmp; mv $LAB/{name}.tmp $LAB/{name}.started; until [ -e $LAB/{name}.go ]; do sleep 0.02; done"
-    )
-}
+use relaylab_e2e::{Lab, Signal, gate, is_alive, unit, until};
 
 /// Three units that log their runs, the middle one gated.
 fn three_units(lab: &Lab) -> String {
@@ -19,17 +10,11 @@ fn three_units(lab: &Lab) -> String {
     lab.pack("p", &[logged("a", "true"), logged("b", &gate("b")), logged("c", "true")].concat(), &[])
 }
 
-pub fn await_passes(lab: &Lab, passes: u64) {
-    until("results to be stored", || {
-        (lab.json(&["runs"])[0]["summary"]["passed"].as_u64() >= Some(passes)).then_some(())
-    });
-}
-
 #[test]
 fn a_run_outlives_its_relay_being_killed_for_longer_than_a_lease() {
     let mut lab = Lab::start(&["--lease", "4s"], &["box"]);
     let mut harness = lab.spawn("harness", &["run", &three_units(&lab), "--json", "report.json"], "harness.log");
-    await_passes(&lab, 1);
+    lab.await_passes(1);
     lab.relay().kill();
     lab.write("b.go", "");
     until("the agent to go on alone", || (lab.read("ran") == "a\nb\nc\n").then_some(()));
@@ -50,7 +35,7 @@ fn a_stream_of_results_stays_whole_while_the_relay_is_killed_again_and_again() {
     let shell = "echo 1..3000; for i in $(seq 3000); do echo ok $i t$i; [ $((i % 50)) != 0 ] || sleep 0.02; done";
     let run = lab.detach(&[&lab.pack("p", &unit("u", shell, "format = 'tap'"), &[])]);
     for passes in [1, 600, 1200, 1800, 2400] {
-        await_passes(&lab, passes);
+        lab.await_passes(passes);
         lab.relay().kill();
         lab.start_relay();
         assert!(lab.json(&["runs"])[0]["summary"]["passed"].as_u64() >= Some(passes));
@@ -77,7 +62,7 @@ fn what_comes_after_the_lease_is_evidence_and_changes_no_verdict() {
     let mut lab = Lab::start(&["--lease", "3s"], &["box"]);
     let run = lab.detach(&[&three_units(&lab)]);
     lab.await_file("b.started");
-    await_passes(&lab, 1);
+    lab.await_passes(1);
     lab.agent("box").signal(Signal::STOP);
     let expected = ["passed a", "error b", "not_run c"];
     lab.report(&["watch", &run]).exits(3).has(&expected).explains("b", "box was lost");
@@ -93,7 +78,7 @@ fn an_agent_that_lost_its_spool_is_not_given_the_unit_again() {
     let mut lab = Lab::start(&[], &["box"]);
     let run = lab.detach(&[&three_units(&lab)]);
     lab.await_file("b.started");
-    await_passes(&lab, 1);
+    lab.await_passes(1);
     lab.agent("box").kill();
     std::fs::remove_dir_all(lab.path("agent-box/spool")).unwrap();
     lab.write("b.go", "");

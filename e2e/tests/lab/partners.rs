@@ -1,10 +1,8 @@
 //! Distributed tests.
 
-use relaylab_e2e::Lab;
+use relaylab_e2e::{Lab, gate, unit};
 
-use crate::commands::unit;
 use crate::network::{broken_copy, shipped};
-use crate::outages::gate;
 
 fn pack(lab: &Lab, name: &str, more: &str, roles: &str, script: &str, operations: &str) -> String {
     let manifest =

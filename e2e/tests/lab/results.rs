@@ -1,8 +1,6 @@
 //! Retries, reruns, comparisons, known failures, reports and offline devices.
 
-use relaylab_e2e::{Lab, Output, binary};
-
-use crate::commands::unit;
+use relaylab_e2e::{Lab, Output, binary, unit};
 
 /// A TAP unit that prints the lab's file named after it and its attempt.
 fn scripted(lab: &Lab, name: &str, attempts: &[&str]) -> String {

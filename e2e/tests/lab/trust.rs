@@ -5,12 +5,9 @@ use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 
 use relaylab_client::{Client, ClientError};
-use relaylab_e2e::{ADMIN_TOKEN, ENROLL_TOKEN, Lab, Output, binary, until};
+use relaylab_e2e::{ADMIN_TOKEN, ENROLL_TOKEN, Lab, Output, binary, gate, unit, until};
 use relaylab_protocol::*;
 use uuid::Uuid;
-
-use crate::commands::unit;
-use crate::outages::gate;
 
 /// Sends one request, and answers with the status line and the headers.
 pub fn head_of(base: &str, method: &str, path: &str, headers: &str) -> String {
