@@ -10,6 +10,9 @@ use clap::{Args, Parser, Subcommand};
 use relaylab_protocol::{Millis, Token};
 use relaylab_relay::{Access, BlobStorage, Config, Copied, Database, Encryption, Policy, Relay, Storage, Webhook};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Relaylab's server: hands packs to the agents that poll it, and stores their results.
 ///
 /// RELAYLAB_ADMIN_TOKEN and RELAYLAB_ENROLL_TOKEN set its first tokens; unset, it generates them.

@@ -155,3 +155,11 @@ fn nothing_passes_that_a_viewer_would_not_see_and_no_secret_is_pictured() {
     let pictures = Output::of(lab.command("find").args(["out", "-name", "failure.jpg"])).stdout;
     assert!(pictures.contains("untyped") && !pictures.contains("secret"), "{pictures}");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_title_that_is_cut_inside_an_emoji_is_still_read() {
+    let lab = Lab::default();
+    lab.write("a.html", r"<button id=a></button><script>a.textContent = 'Film \ud83d...'; a.focus()</script>");
+    lab.harness(&["run", &lab.write("a.xml", "<scenario app='a.html'><check focus='#a'/></scenario>")]).exits(0);
+}

@@ -81,6 +81,9 @@ fn a_lab_moves_to_postgresql_in_mid_run() {
     relay(&lab, &migrate).exits(0).says("Devices: 1, runs: 2, results: 2, files: 3");
     relay(&lab, &migrate).exits(1).says("already holds a lab");
     std::fs::remove_dir_all(lab.path("relay")).unwrap();
+    let schema = database.rsplit('=').next().unwrap();
+    let foreign = format!("CREATE VIEW {schema}.statistics AS SELECT now()");
+    Output::of(lab.command("psql").args([&postgres::shared_server(), "-c", &foreign])).exits(0);
     lab.env.extend([("RELAYLAB_DATABASE_URL".into(), database), ("RELAYLAB_BLOBS".into(), "shared".into())]);
     lab.start_relay();
 
@@ -91,4 +94,5 @@ fn a_lab_moves_to_postgresql_in_mid_run() {
     lab.start_agent("new", &[]);
     lab.await_state("new", "idle");
     assert_eq!(lab.report(&["run", "first@1.0.0"]).exits(1).run(), "3");
+    relay(&lab, "backup backup --data-dir relay").exits(0).says("runs: 3");
 }

@@ -124,9 +124,8 @@ fn servers_and_partners_work_through_any_relay_and_a_lost_server_is_an_error() {
 #[ignore = "needs PostgreSQL"]
 fn an_update_goes_through_any_relay_and_outlives_the_database_but_not_its_own_relay() {
     let mut cluster = on_a_shared_folder(&[]);
-    let printed = cluster.lab.harness(&["devices", "add", "tv", "--ota", "hawkbit"]).exits(0).stdout;
-    let token =
-        format!("TargetToken {}", printed.split([' ', '"', '\n']).find(|word| word.starts_with("rl_")).unwrap());
+    let added = cluster.lab.json(&["devices", "add", "tv", "--ota", "hawkbit"]);
+    let token = format!("TargetToken {}", added["credential"].as_str().unwrap());
     let test = "type = 'ota'\n[[test]]\nname = 't'\nota = 'hawkbit'\nartifact = 'new.bin'\nattributes.name = 'v2'\nexpect = ['success']";
     let (pack, home) = (
         cluster.lab.pack("p", test, &[("new.bin", "firmware")]),

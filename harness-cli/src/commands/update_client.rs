@@ -20,7 +20,8 @@ pub struct AddUpdateClient {
 
 impl AddUpdateClient {
     pub async fn run(&self, client: &Client) -> Result<(), Failure> {
-        let (name, token) = (&self.name, Token::generate(None));
+        // As long as hawkBit's own, which is all that some clients have room for.
+        let (name, token) = (&self.name, Token::from(uuid::Uuid::new_v4().simple().to_string()));
         let url = client.identity().await?.web_url;
         let url = url.ok_or_else(|| {
             Failure::usage("update clients use the device-web listener; start the relay with --web-listen")

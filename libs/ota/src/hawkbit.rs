@@ -95,7 +95,13 @@ fn feedback(offer: &Offer, is_on_cancel: bool, status: &Value) -> Response {
     }
     let has_failed = status["result"]["finished"] == "failure";
     let word = match (status["execution"].as_str().unwrap_or_default(), is_on_cancel) {
-        ("closed" | "canceled", true) if !has_failed => "canceled",
+        ("closed", true) if !has_failed => "canceled",
+        ("canceled", true) => {
+            offer
+                .timeline
+                .add("hawkBit leaves a cancellation open after the execution `canceled`; `closed` confirms it");
+            "proceeding"
+        }
         ("closed" | "rejected", true) => "cancel-rejected",
         ("closed", false) if has_failed => "failure",
         ("closed", false) if matches!(status["result"]["finished"].as_str(), Some("success" | "none")) => "success",

@@ -101,8 +101,10 @@ impl Route {
         offer: Option<&Arc<Offer>>,
         request: &Request,
     ) -> io::Result<Response> {
-        let base =
-            |tenant: &str, device: &str| format!("{origin}/{}/controller/v1/{}", escaped(tenant), escaped(device));
+        // As in hawkBit, links have the tenant in capitals. Zephyr's client follows no others.
+        let base = |tenant: &str, device: &str| {
+            format!("{origin}/{}/controller/v1/{}", escaped(&tenant.to_uppercase()), escaped(device))
+        };
         match (self.protocol(), segments, offer) {
             (Some(OtaProtocol::Mender), [_, _, path @ ..], _) => Ok(mender::answer(offer, origin, path, request)),
             (Some(_), [tenant, _, _, device, path @ ..], _) => {

@@ -11,6 +11,11 @@ use object_store::client::{
 use object_store::prefix::PrefixStore;
 use object_store::{ClientConfigKey, ClientOptions, ObjectStore, RetryConfig};
 
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The wait for an answer counts from the start of the request, and so includes sending its body.
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(600);
+const SMALL_BYTES: usize = 256 << 10;
+
 pub(super) fn open(url: &url::Url) -> object_store::Result<Arc<dyn ObjectStore>> {
     // Clients repeat what fails, and give up on a request after a minute.
     let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
@@ -25,20 +30,26 @@ struct Connector;
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         let allows_http = options.get_config_value(&ClientConfigKey::AllowHttp).as_deref() == Some("true");
-        let client = crate::outbound::client().https_only(!allows_http).read_timeout(Duration::from_secs(30)).build();
-        let client = client.map_err(|error| object_store::Error::Generic { store: "S3", source: error.into() })?;
-        Ok(HttpClient::new(Service(client)))
+        let client = |patience| {
+            let client = crate::outbound::client().https_only(!allows_http).read_timeout(patience).build();
+            client.map_err(|error| object_store::Error::Generic { store: "S3", source: error.into() })
+        };
+        Ok(HttpClient::new(Service { uploads: client(UPLOAD_PATIENCE)?, others: client(PATIENCE)? }))
     }
 }
 
 #[derive(Debug)]
-struct Service(reqwest::Client);
+struct Service {
+    uploads: reqwest::Client,
+    others: reqwest::Client,
+}
 
 #[async_trait::async_trait]
 impl HttpService for Service {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let client = if request.body().content_length() > SMALL_BYTES { &self.uploads } else { &self.others };
         let request = request.map(reqwest::Body::wrap).try_into().map_err(classified)?;
-        let response: hyper::Response<reqwest::Body> = self.0.execute(request).await.map_err(classified)?.into();
+        let response: hyper::Response<reqwest::Body> = client.execute(request).await.map_err(classified)?.into();
         Ok(response.map(|body| HttpResponseBody::new(body.map_err(classified))))
     }
 }

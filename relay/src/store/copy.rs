@@ -6,6 +6,7 @@ use relaylab_protocol::{Digest, ProblemCode};
 use sqlx::AssertSqlSafe;
 use tokio::sync::mpsc;
 
+use super::dialect::Dialect;
 use super::sql::{Columns, Sql, args};
 use super::value::{Kind, Value};
 use super::{Result, Store, StoreError, refuse};
@@ -17,6 +18,8 @@ const NOT_COPIED: [&str; 3] = ["relays", "visits", "_sqlx_migrations"];
 const COPIED_FIRST: [&str; 2] = ["devices", "bundles"];
 /// An id that these once handed out is never used again.
 const COUNTED: [&str; 4] = ["devices", "runs", "prompts", "queue"];
+const SQLITE_COLUMNS: &str = "SELECT t.name, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c \
+                              WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%'";
 const ROWS_PER_INSERT: usize = 256;
 const BYTES_PER_INSERT: usize = 8 << 20;
 
@@ -36,7 +39,8 @@ impl TableCopy {
         target.control(to.shared.dialect.allow_pauses()).await?;
         source.control(from.shared.dialect.begin_snapshot()).await?;
         source.control(from.shared.dialect.allow_pauses()).await?;
-        let tables = tables(&mut source).await?;
+        // A PostgreSQL schema may hold other tables and views too. One side is always the lab's own SQLite file.
+        let tables = tables(if from.shared.dialect == Dialect::Sqlite { &mut source } else { &mut target }).await?;
         for (table, _) in &tables {
             if target
                 .optional::<(i64,)>(AssertSqlSafe(format!("SELECT 1 FROM {table} LIMIT 1")), args![])
@@ -85,13 +89,11 @@ impl TableCopy {
 /// Each table with its columns, in the order in which they can be filled.
 async fn tables(sql: &mut Sql) -> Result<Vec<(String, Vec<(String, Kind)>)>> {
     let mut tables = BTreeMap::<_, Vec<_>>::new();
-    for (table, column, declared) in
-        sql.all::<(String, String, String)>(sql.shared.dialect.all_columns(), args![]).await?
-    {
+    for (table, column, declared) in sql.all::<(String, String, String)>(SQLITE_COLUMNS, args![]).await? {
         let kind = match declared.to_lowercase().as_str() {
             "integer" | "bigint" => Kind::Integer,
             "double precision" => Kind::Real,
-            "blob" | "bytea" => Kind::Bytes,
+            "blob" => Kind::Bytes,
             _ => Kind::Text,
         };
         tables.entry(table).or_default().push((column, kind));
@@ -104,7 +106,7 @@ async fn tables(sql: &mut Sql) -> Result<Vec<(String, Vec<(String, Kind)>)>> {
 async fn copy_table(source: &mut Sql, target: &mut Sql, table: &str, columns: &[(String, Kind)]) -> Result<u64> {
     let names = columns.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
     let (sender, mut rows) = mpsc::channel::<Columns>(64);
-    let head = format!("INSERT INTO {table} ({names})");
+    let columns_of_table = format!("{table} ({names})");
     let write = async move {
         let mut copied = 0;
         loop {
@@ -120,7 +122,7 @@ async fn copy_table(source: &mut Sql, target: &mut Sql, table: &str, columns: &[
                 return Ok(copied);
             }
             copied += some.len() as u64;
-            let insert = target.insert_many(&head, &some, |args, row| {
+            let insert = target.insert_many(&columns_of_table, &some, |args, row| {
                 args.0.extend(row.0.iter().zip(columns).map(|(value, (_, kind))| match value {
                     Value::Null(_) => Value::Null(*kind),
                     value => value.clone(),

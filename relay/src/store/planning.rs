@@ -291,7 +291,7 @@ impl Distribution {
         let members =
             self.audiences.iter().flat_map(|(audience, devices)| devices.iter().map(move |id| (audience, *id)));
         let members: Vec<_> = members.collect();
-        tx.insert_many("INSERT INTO candidates (run_id, audience, device_id)", &members, |args, (audience, device)| {
+        tx.insert_many("candidates (run_id, audience, device_id)", &members, |args, (audience, device)| {
             args.add(run.0).add(*audience).add(*device);
         })
         .await?;
@@ -318,7 +318,7 @@ async fn insert_run(
     values.add(to_json(&Summary::default())).add(secrets).add(options_json).add(plan_json);
     let id = tx.returning::<(i64,)>(statement, values).await?.pop().ok_or(sqlx::Error::RowNotFound)?.0;
     let labels: Vec<_> = options.labels.iter().collect();
-    tx.insert_many("INSERT INTO run_labels (name, value, run_id)", &labels, |args, (name, value)| {
+    tx.insert_many("run_labels (name, value, run_id)", &labels, |args, (name, value)| {
         args.add(*name).add(*value).add(id);
     })
     .await?;

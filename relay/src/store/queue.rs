@@ -23,7 +23,7 @@ pub(super) fn audience(spread: Spread, device: &str, unit: &Unit) -> String {
 
 /// Each entry is taken whole by one device of its audience.
 pub(super) async fn insert(tx: &mut Tx, run: RunId, entries: &[(String, Vec<Task>)]) -> Result<()> {
-    tx.insert_many("INSERT INTO queue (run_id, audience, tasks)", entries, |args, (audience, tasks)| {
+    tx.insert_many("queue (run_id, audience, tasks)", entries, |args, (audience, tasks)| {
         args.add(run.0).add(audience).add(to_json(tasks));
     })
     .await

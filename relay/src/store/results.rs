@@ -50,10 +50,10 @@ fn json_or_default<T: serde::de::DeserializeOwned + Default>(row: &Columns, inde
 }
 
 pub(super) async fn insert(tx: &mut Tx, run: RunId, rows: &[ResultRow]) -> Result<()> {
-    let head = "INSERT INTO results (run_id, number, test, device, unit, part, attempt, stands_for, is_final, replaces, \
+    let target = "results (run_id, number, test, device, unit, part, attempt, stands_for, is_final, replaces, \
                 status, flaky, known_bug, duration_ms, message, measurements, judged, load, log)";
     tx.tally.results += rows.len() as u64;
-    tx.insert_many(head, rows, |args, ResultRow { result, part, is_final }| {
+    tx.insert_many(target, rows, |args, ResultRow { result, part, is_final }| {
         args.add(run.0).add(result.number as i64).add(&result.test).add(&result.device);
         args.add(result.unit.map(i64::from)).add(*part).add(i64::from(result.attempt)).add(i64::from(result.attempt));
         args.add(i64::from(*is_final)).add(result.replaces.map(|number| number as i64)).add(result.status.as_str());

@@ -30,7 +30,7 @@ impl Operation for DeleteOldRuns {
                              AND NOT EXISTS (SELECT 1 FROM deliveries WHERE run_id = r.id) ORDER BY finished LIMIT $2) RETURNING id";
             let values = args![tx.now - self.keep.as_i64(), RUNS_PER_STEP];
             runs = tx.returning(statement, values).await?;
-            tx.insert_many("INSERT INTO deleted_runs (id)", &runs, |args, (id,)| _ = args.add(*id)).await?;
+            tx.insert_many("deleted_runs (id)", &runs, |args, (id,)| _ = args.add(*id)).await?;
         }
         let began = Instant::now();
         for (run,) in &runs {

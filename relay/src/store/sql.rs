@@ -115,19 +115,20 @@ impl Sql {
         self.all(statement, args).await
     }
 
-    /// Runs `head` followed by one row of placeholders for each of `rows`, a few hundred at a time.
+    /// Inserts `rows` into `target`, a table with its columns, a few hundred at a time.
     pub async fn insert_many<T: Sync>(
         &mut self,
-        head: &str,
+        target: &str,
         mut rows: &[T],
         bind: impl Fn(&mut Args, &T) + Send,
     ) -> Result<()> {
+        let insert = self.shared.dialect.insert_many();
         for size in CHUNK_SIZES {
             while let Some((chunk, rest)) = rows.split_at_checked(size) {
                 let mut args = Args::default();
                 chunk.iter().for_each(|row| bind(&mut args, row));
                 let values = self.shared.dialect.placeholders(size, args.0.len() / size);
-                self.execute(AssertSqlSafe(format!("{head} VALUES {values}")), args).await?;
+                self.execute(AssertSqlSafe(format!("{insert} INTO {target} VALUES {values}")), args).await?;
                 rows = rest;
             }
         }

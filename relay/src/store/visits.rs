@@ -92,7 +92,7 @@ impl Operation for StoreMovements {
             let statement = "UPDATE devices SET last_seen = $1, hung_up = $2 WHERE COALESCE(last_seen, 0) < $3 AND id";
             tx.execute_for_ids(statement, &[at, hung_up, at + RESOLUTION_MS], &ids).await?;
         }
-        tx.insert_many("INSERT INTO visits (kind, id, relay_id)", &arrivals, |args, (kind, id)| {
+        tx.insert_many("visits (kind, id, relay_id)", &arrivals, |args, (kind, id)| {
             args.add(*kind).add(*id).add(relay);
         })
         .await

@@ -14,8 +14,7 @@ pub(super) async fn index(tx: &mut Tx, device: i64) -> Result<()> {
     words.extend(profile.facts.into_iter().filter(|(_, value)| *value == true).map(|(fact, _)| fact));
     let words: Vec<_> = words.iter().filter(|word| is_plain(word)).collect();
     tx.execute("DELETE FROM device_words WHERE device_id = $1", args![device]).await?;
-    tx.insert_many("INSERT INTO device_words (word, device_id)", &words, |args, word| _ = args.add(*word).add(device))
-        .await
+    tx.insert_many("device_words (word, device_id)", &words, |args, word| _ = args.add(*word).add(device)).await
 }
 
 fn is_plain(word: &str) -> bool {

@@ -251,6 +251,28 @@ fn restore_runs_after_a_cancel() {
 }
 
 #[test]
+fn only_closed_confirms_a_cancellation_as_in_hawkbit() {
+    let lab = Lab::start(&[], &[]);
+    let device = Device::add(&lab, "board", "hawkbit");
+    let test = "type = 'ota'\n[[test]]\nname = 't'\nota = 'hawkbit'\nartifact = 'a'\nexpect = ['canceled']\nfaults.cancel = 'offer'";
+    let run = lab.detach(&[&lab.pack("p", test, &[("a", "firmware")]), "-d", "board"]);
+    let cancellation = || {
+        let links = device.call("GET", &device.address().replace("DEFAULT", "default"), "").json()["_links"].take();
+        _ = links["deploymentBase"]["href"].as_str().map(|url| device.call("GET", url, ""));
+        links["cancelAction"]["href"].as_str().map(String::from)
+    };
+    let url = until("the cancellation", cancellation);
+    assert!(url.contains("/DEFAULT/"), "{url}");
+    device.call("GET", &url, "");
+    let feedback = format!("{url}/feedback");
+    assert_eq!(device.send(&feedback, r#"{"status": {"execution": "canceled", "result": {"finished": "none"}}}"#), 200);
+    assert_eq!(cancellation(), Some(url));
+    device.report(&feedback, "success", "");
+    assert_eq!(cancellation(), None);
+    lab.report(&["watch", &run]).exits(0);
+}
+
+#[test]
 fn a_relay_killed_in_mid_test_gives_an_error_and_offers_nothing_more() {
     let mut lab = Lab::start(&[], &[]);
     let (run, first, update, others) = start_fleet(&lab, "hawkbit", &[("t", "")]);

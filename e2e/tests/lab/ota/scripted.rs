@@ -22,8 +22,7 @@ pub struct Update {
 
 impl Device {
     pub fn add(lab: &Lab, name: &str, protocol: &str) -> Self {
-        let printed = lab.harness(&["devices", "add", name, "--ota", protocol]).exits(0).stdout;
-        let credential = printed.split([' ', '"', '\n']).find(|word| word.starts_with("rl_")).unwrap().into();
+        let credential = lab.json(&["devices", "add", name, "--ota", protocol])["credential"].as_str().unwrap().into();
         Self { name: name.into(), credential, origin: lab.web_url.clone(), is_mender: protocol == "mender" }
     }
 

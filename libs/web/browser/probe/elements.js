@@ -80,8 +80,7 @@ function labelOf(element) {
   var picture = element.localName === "img" ? element : element.querySelector("img[alt]");
   var text = element.getAttribute("aria-label") || /** @type {HTMLElement} */ (element).innerText || element.textContent;
   var label = (text || "").trim() || element.getAttribute("placeholder") || (picture && picture.getAttribute("alt")) || "";
-  // Half of a surrogate pair is no text.
-  return label.replace(/\s+/g, " ").slice(0, LONGEST_LABEL).replace(/[\ud800-\udbff]$/, "").trim();
+  return label.replace(/\s+/g, " ").slice(0, LONGEST_LABEL).trim();
 }
 
 /** @param {Element} element */

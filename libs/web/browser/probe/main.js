@@ -212,6 +212,14 @@ var OPERATIONS = {
   }
 };
 
+/** Apps cut titles in the middle of an emoji, and half of a surrogate pair would make the whole answer invalid.
+ * @param {string} _key @param {unknown} value */
+function wellFormed(_key, value) {
+  return typeof value !== "string" ? value : value.replace(/[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]/g, function (units) {
+    return units.length === 2 ? units : "\ufffd";
+  });
+}
+
 /** @param {ProbeRequest} request @returns {{value: unknown} | {error: string} | null} `null` means: ask again. */
 function ask(request) {
   try {
@@ -223,9 +231,9 @@ function ask(request) {
     noteChanges();
     var value = OPERATIONS[request.operation](request);
     if (value !== null) releases = 0;
-    return value === null ? null : { value: value };
+    return value === null ? null : JSON.parse(JSON.stringify({ value: value }, wellFormed));
   } catch (error) {
-    return { error: String(error) };
+    return { error: wellFormed("", String(error)) };
   }
 }
 

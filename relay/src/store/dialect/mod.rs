@@ -133,17 +133,12 @@ impl Dialect {
         text + ")"
     }
 
-    /// Lists every column, as its table, name and type.
-    pub fn all_columns(self) -> &'static str {
+    /// An error undoes the whole transaction anyway. Told so, SQLite keeps no journal for the statement, which would
+    /// double its writes.
+    pub fn insert_many(self) -> &'static str {
         match self {
-            Self::Sqlite => {
-                "SELECT t.name, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c \
-                 WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%'"
-            }
-            Self::Postgres => {
-                "SELECT table_name::text, column_name::text, data_type::text FROM information_schema.columns \
-                 WHERE table_schema = current_schema()"
-            }
+            Self::Sqlite => "INSERT OR FAIL",
+            Self::Postgres => "INSERT",
         }
     }
 

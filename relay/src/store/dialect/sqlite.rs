@@ -18,7 +18,7 @@ use crate::store::{Result, StoreError};
 
 const SETTINGS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
      PRAGMA foreign_keys = ON; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864; \
-     PRAGMA wal_autocheckpoint = 4000";
+     PRAGMA wal_autocheckpoint = 4000; PRAGMA fullfsync = ON";
 const MOST_SLOW_READERS: usize = 7;
 const CACHED_STATEMENTS: usize = 200;
 

@@ -82,8 +82,11 @@ struct Choice {
 impl Store {
     pub async fn matrix(&self, run: RunId, query: &MatrixQuery) -> Result<Matrix> {
         let after = query.after.as_deref().map_or(Ok((0, String::new())), parse_cursor)?;
-        let choice =
-            Choice { run, pattern: containing(&query.search), device: query.device.as_deref().map(without_nul) };
+        let choice = Choice {
+            run,
+            pattern: containing(&query.search.to_ascii_lowercase()),
+            device: query.device.as_deref().map(without_nul),
+        };
         let mut sql = self.read().await?;
         let devices = sql.matrix_devices(&choice).await?;
         let size = (CELLS_PER_PAGE / devices.len().max(1)).clamp(FEWEST_TESTS, MOST_TESTS);
@@ -121,7 +124,7 @@ impl Sql {
 
     /// The next tests' ranks and names. Both queries are answered from indexes, without a visit to each result.
     async fn ranked_tests(&mut self, choice: &Choice, after: (i64, String), most: usize) -> Result<Vec<(i64, String)>> {
-        const NAMED: &str = r"run_id = $1 AND ($2 = '%%' OR lower(test) LIKE lower($2) ESCAPE '\')";
+        const NAMED: &str = r"run_id = $1 AND ($2 = '%%' OR lower(test) LIKE $2 ESCAPE '\')";
         const ON_DEVICE: &str = "device = COALESCE($3, device)";
         let values =
             |name: &str, most: usize| args![choice.run.0, &choice.pattern, choice.device.as_deref(), name, most as i64];
