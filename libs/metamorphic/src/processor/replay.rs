@@ -67,7 +67,7 @@ impl Recording {
         let names_all = |line: &&str| wanted.iter().all(|name| line.to_lowercase().contains(&name.to_lowercase()));
         // A title may stand above the header.
         let header = text.lines().find(names_all).or(text.lines().next()).unwrap_or_default();
-        let delimiter = [b'\t', b';', b','].into_iter().max_by_key(|sign| header.matches(char::from(*sign)).count());
+        let delimiter = (*b"\t;,").into_iter().max_by_key(|sign| header.matches(char::from(*sign)).count());
         let mut reader = csv::ReaderBuilder::new();
         reader.delimiter(delimiter.unwrap_or(b',')).has_headers(false).flexible(true).trim(csv::Trim::All);
         let rows = reader.from_reader(text.as_bytes()).into_records().collect::<Result<Vec<_>, _>>();

@@ -233,7 +233,7 @@ function ask(request) {
     if (value !== null) releases = 0;
     return value === null ? null : JSON.parse(JSON.stringify({ value: value }, wellFormed));
   } catch (error) {
-    return { error: wellFormed("", String(error)) };
+    return { error: String(wellFormed("", String(error))) };
   }
 }
 
