@@ -49,6 +49,12 @@ pub(crate) async fn run_offline(run: OfflineRun, stop: CancellationToken) -> Res
                 "{state} holds another unfinished run; finish it, or remove that folder"
             )));
         }
+        None if run.results_file.exists() => {
+            let file = run.results_file.display();
+            return Err(AgentError::Usage(format!(
+                "{file} exists; remove it once it is imported, or choose another -o"
+            )));
+        }
         None => {
             let (import, job) = plan(&bundle, run.device.profile(), options);
             let write_header = || {
@@ -128,7 +134,9 @@ fn export(spool: &Spool, header: &Path, target: &Path) -> io::Result<Summary> {
             }
         }
     }
-    let file = out.into_inner()?;
+    let mut file = out.into_inner()?;
+    let digest = Digest::of_stream(io::BufReader::new(File::open(file.path())?))?;
+    write_line(&mut file, &ResultsLine::RelaylabSha256(digest))?;
     file.as_file().sync_all()?;
     file.persist(target)?;
     folders::sync_folder(&folder)?;

@@ -1,5 +1,7 @@
 //! Backs a lab up, restores it, or moves it to PostgreSQL. All three copy one whole lab into an empty one.
 
+use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -7,14 +9,17 @@ use futures_util::{StreamExt, TryStreamExt};
 use relaylab_protocol::Digest;
 
 use crate::blobs::{Blobs, Shelf};
+use crate::config::DATABASE_FILE;
 use crate::store::{Store, TableCopy};
-use crate::{Policy, StartError, Storage, StoreError, private_file, tls, vault};
+use crate::{Database, Policy, StartError, Storage, StoreError, private_file, tls, vault};
 
 /// What the data folder has besides the database and blobs. Keys come first.
 const FILES: [&str; 4] = [vault::KEY_FILE, tls::KEY_FILE, "admin-token", "enroll-token"];
 const KEYS: usize = 2;
 /// Written last, so that a backup which was cut short is never taken for a whole one.
 const RECEIPT: &str = "backup.json";
+/// Left in a data folder whose SQLite database is no longer the lab's.
+const MOVED: &str = "moved-to-postgresql";
 const BLOBS_AT_ONCE: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
@@ -25,13 +30,17 @@ pub enum CopyError {
     Occupied(PathBuf),
     #[error("{0} is not a whole backup, as it has no {RECEIPT}; name a folder that `relay backup` finished")]
     NoBackup(PathBuf),
+    #[error("{0} has changed since the backup was taken; restore from another copy")]
+    Damaged(PathBuf),
+    #[error("{0} lacks the lab's keys; give --data-dir the data folder of one of its relays")]
+    NoKeys(PathBuf),
     #[error("the relay at {0} is using this lab, and what it stores from now on would be left behind; stop it first")]
     InUse(String),
     #[error("--database-url must name the PostgreSQL database to move the lab to")]
     NotPostgres,
     #[error("{0} is another lab's key; use an empty data folder")]
     ForeignKey(PathBuf),
-    #[error("cannot copy {shelf}/{digest}: {source}; if retention has just deleted it, try again")]
+    #[error("cannot copy {shelf}/{digest}: {source}; check --blobs, or try again if retention has just deleted it")]
     Blob { shelf: &'static str, digest: Digest, source: io::Error },
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -53,20 +62,57 @@ pub async fn back_up(lab: &Storage, folder: &Path) -> Result<Copied, CopyError> 
     if std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(CopyError::Occupied(folder.into()));
     }
-    let copied = copy(lab, &open_existing(lab).await?, &Storage::in_folder(folder.into()), true).await?;
+    let (store, backup) = (open_existing(lab).await?, Storage::in_folder(folder.into()));
+    if store.is_clustered() && ![vault::KEY_FILE, MOVED].iter().any(|name| lab.data_dir.join(name).exists()) {
+        return Err(CopyError::NoKeys(lab.data_dir.clone()));
+    }
+    let copied = copy(lab, &store, &backup, true).await?;
+    let files = FILES.into_iter().chain([DATABASE_FILE]).filter(|name| folder.join(name).exists());
+    let digests =
+        files.map(|name| Ok((name, digest_of(&folder.join(name))?))).collect::<Result<BTreeMap<_, _>, StartError>>()?;
+    let version = env!("CARGO_PKG_VERSION");
     let receipt =
-        serde_json::json!({"taken": jiff::Timestamp::now(), "version": env!("CARGO_PKG_VERSION"), "has": copied});
+        serde_json::json!({"taken": jiff::Timestamp::now(), "version": version, "has": copied, "sha256": digests});
     let file = folder.join(RECEIPT);
     private_file::write(&file, format!("{receipt:#}\n").as_bytes()).map_err(StartError::file(&file))?;
     Ok(copied)
 }
 
 pub async fn restore(folder: &Path, lab: &Storage) -> Result<Copied, CopyError> {
-    if !folder.join(RECEIPT).exists() {
-        return Err(CopyError::NoBackup(folder.into()));
+    #[derive(serde::Deserialize)]
+    struct Receipt {
+        sha256: BTreeMap<String, Digest>,
     }
-    let backup = Storage::in_folder(folder.into());
+
+    let receipt = std::fs::read(folder.join(RECEIPT)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    let Receipt { sha256 } = receipt.ok_or_else(|| CopyError::NoBackup(folder.into()))?;
+    for (name, digest) in sha256 {
+        if digest_of(&folder.join(&name))? != digest {
+            return Err(CopyError::Damaged(folder.join(name)));
+        }
+    }
+    // Opening a database migrates it, and the backup must stay as it is.
+    let copy_database = || {
+        private_file::create_folder(&lab.data_dir)?;
+        let scratch = tempfile::tempdir_in(&lab.data_dir)?;
+        let mut file = File::create(scratch.path().join(DATABASE_FILE))?;
+        io::copy(&mut File::open(folder.join(DATABASE_FILE))?, &mut file).map(|_| scratch)
+    };
+    let scratch = copy_database().map_err(StartError::file(&lab.data_dir))?;
+    let database = Some(Database::SqliteFile(scratch.path().join(DATABASE_FILE)));
+    let backup = Storage { database, ..Storage::in_folder(folder.into()) };
     copy(&backup, &open_existing(&backup).await?, lab, false).await
+}
+
+fn digest_of(path: &Path) -> Result<Digest, StartError> {
+    let digest = File::open(path).and_then(|file| Digest::of_stream(io::BufReader::with_capacity(1 << 20, file)));
+    digest.map_err(StartError::file(path))
+}
+
+/// Keeps a forgotten `--database-url` from bringing a lab's past back.
+pub(crate) fn check_not_moved(lab: &Storage) -> Result<(), StartError> {
+    let mark = lab.data_dir.join(MOVED);
+    if lab.database.is_none() && mark.exists() { Err(StartError::Moved(mark)) } else { Ok(()) }
 }
 
 /// Moves the lab that SQLite has in the data folder to the database, and blob storage, that `lab` names.
@@ -76,13 +122,16 @@ pub async fn migrate(lab: &Storage, blobs_from: Option<crate::BlobStorage>) -> R
     }
     let old = Storage { blobs: blobs_from, ..Storage::in_folder(lab.data_dir.clone()) };
     let store = open_existing(&old).await?;
-    match store.living_relays().await?.pop() {
-        Some(relay) => Err(CopyError::InUse(relay)),
-        None => copy(&old, &store, lab, false).await,
+    if let Some(relay) = store.living_relays().await?.pop() {
+        return Err(CopyError::InUse(relay));
     }
+    let (copied, mark) = (copy(&old, &store, lab, false).await?, lab.data_dir.join(MOVED));
+    private_file::write(&mark, b"").map_err(StartError::file(&mark))?;
+    Ok(copied)
 }
 
 async fn open_existing(lab: &Storage) -> Result<Store, CopyError> {
+    check_not_moved(lab)?;
     if let Some(file) = lab.database().sqlite_file()?.filter(|file| !file.exists()) {
         return Err(CopyError::NoLab(file.display().to_string()));
     }
@@ -116,6 +165,9 @@ async fn copy(from: &Storage, source: &Store, to: &Storage, is_backup: bool) -> 
     let [devices, runs, results] = ["devices", "runs", "results"].map(|table| tables.rows[table]);
     let copied = Copied { devices, runs, results, files: tables.blobs.len() };
     tables.commit().await?;
+    if target.is_clustered() || to.blobs.is_some() {
+        new_blobs.match_with(&target).await?;
+    }
     Ok(copied)
 }
 

@@ -7,6 +7,8 @@ use relaylab_protocol::{Millis, Token};
 
 use crate::{BlobStorage, Database, Policy, Webhook};
 
+pub(crate) const DATABASE_FILE: &str = "relaylab.db";
+
 #[derive(Clone, Debug)]
 pub struct Config {
     pub listen: SocketAddr,
@@ -56,7 +58,7 @@ impl Storage {
     }
 
     pub(crate) fn database(&self) -> Database {
-        self.database.clone().unwrap_or_else(|| Database::SqliteFile(self.data_dir.join("relaylab.db")))
+        self.database.clone().unwrap_or_else(|| Database::SqliteFile(self.data_dir.join(DATABASE_FILE)))
     }
 
     pub(crate) fn blobs(&self) -> BlobStorage {

@@ -61,6 +61,8 @@ pub enum StartError {
     Blobs(#[from] object_store::Error),
     #[error("this blob storage is not the lab's, as it lacks the file {0}; give every relay the same --blobs")]
     ForeignBlobs(String),
+    #[error("this lab has moved to PostgreSQL; give its --database-url, or delete {0} to go back to what it was then")]
+    Moved(PathBuf),
     #[error("cannot advertise {0}: {1}; give --advertise a host name or an IP address, with no port")]
     Advertise(String, String),
     #[error("cannot prepare the webhook: {0}")]
@@ -103,6 +105,7 @@ impl Relay {
         let web = config.web_listen.map(|address| Listener::bind(address, "--web-listen", web_tls)).transpose()?;
         let plain = config.plain_listen.map(|address| Listener::bind(address, "--plain-listen", None)).transpose()?;
 
+        backup::check_not_moved(&config.storage)?;
         let store = Store::open(&config.storage.database(), config.policy).await?;
         let blobs = blobs::Blobs::open(&config.storage.blobs())?;
         if store.is_clustered() || config.storage.blobs.is_some() || store.lab_name().await?.is_some() {

@@ -33,10 +33,10 @@ struct Options {
     storage: StorageOptions,
 
     /// The main listener's address as devices reach it [default: from each request's Host]
-    #[arg(long, value_name = "URL", env = "RELAYLAB_PUBLIC_URL")]
+    #[arg(long, value_name = "URL", env = "RELAYLAB_PUBLIC_URL", value_parser = blank_or_web_address)]
     public_url: Option<String>,
     /// The device-web listener's address as devices reach it [default: the same host, its own port]
-    #[arg(long, value_name = "URL", env = "RELAYLAB_PUBLIC_WEB_URL")]
+    #[arg(long, value_name = "URL", env = "RELAYLAB_PUBLIC_WEB_URL", value_parser = blank_or_web_address)]
     public_web_url: Option<String>,
     /// The TCP and UDP ports for test servers, as in 7100-7199 [default: any free port]
     #[arg(long, value_name = "FIRST-LAST", env = "RELAYLAB_SERVER_PORTS", value_parser = port_range)]
@@ -153,6 +153,11 @@ fn given(text: Option<String>) -> Option<String> {
 fn web_address(text: &str) -> Result<url::Url, &'static str> {
     let url = url::Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("write an address that starts with https:// or http://")
+}
+
+/// Compose passes a variable that is not set as an empty one.
+fn blank_or_web_address(text: &str) -> Result<String, &'static str> {
+    given(Some(text.into())).as_deref().map(web_address).transpose().map(|_| text.into())
 }
 
 impl StorageOptions {

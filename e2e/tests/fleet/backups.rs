@@ -57,6 +57,10 @@ fn nothing_is_overwritten_and_no_damaged_backup_is_restored() {
     std::fs::write(&bundle, &whole[1..]).unwrap();
     relay(&lab, "restore backup --data-dir new").exits(1).says("does not match its SHA-256");
     std::fs::write(&bundle, whole).unwrap();
+    let database = std::fs::read(lab.path("backup/relaylab.db")).unwrap();
+    lab.write("backup/relaylab.db", "");
+    relay(&lab, "restore backup --data-dir new").exits(1).says("relaylab.db has changed");
+    lab.write("backup/relaylab.db", database);
     relay(&lab, "restore backup --data-dir new").exits(0).says("runs: 1");
 }
 
@@ -79,6 +83,13 @@ fn a_lab_moves_to_postgresql_in_mid_run() {
     relay(&lab, &migrate).exits(1).says("stop it first");
     stop(&mut lab);
     relay(&lab, &migrate).exits(0).says("Devices: 1, runs: 2, results: 2, files: 3");
+    for forgetful in ["backup stale --data-dir relay", "--listen 127.0.0.1:0 --data-dir relay"] {
+        relay(&lab, forgetful).exits(1).says("has moved to PostgreSQL");
+    }
+    relay(&lab, &format!("--listen 127.0.0.1:0 --data-dir relay --database-url {database}"))
+        .exits(1)
+        .says("not the lab's");
+    std::fs::remove_file(lab.path("relay/moved-to-postgresql")).unwrap();
     relay(&lab, &migrate).exits(1).says("already holds a lab");
     std::fs::remove_dir_all(lab.path("relay")).unwrap();
     let schema = database.rsplit('=').next().unwrap();
@@ -94,5 +105,6 @@ fn a_lab_moves_to_postgresql_in_mid_run() {
     lab.start_agent("new", &[]);
     lab.await_state("new", "idle");
     assert_eq!(lab.report(&["run", "first@1.0.0"]).exits(1).run(), "3");
+    relay(&lab, "backup backup --data-dir typo").exits(1).says("lacks the lab's keys");
     relay(&lab, "backup backup --data-dir relay").exits(0).says("runs: 3");
 }

@@ -145,6 +145,8 @@ fn an_offline_devices_results_are_imported_once() {
 
     let whole = lab.read("results.jsonl");
     lab.harness(&["import", &lab.write("cut.jsonl", &whole[..whole.len() - 10])]).exits(2).says("cut short");
+    lab.harness(&["import", &lab.write("edited.jsonl", whole.replace("failed", "passed"))]).exits(2).says("damaged");
+    offline().exits(2).says("results.jsonl exists");
     for file in ["results.jsonl".into(), lab.write("windows.jsonl", format!("\u{feff}{}", whole.replace('\n', "\r\n")))]
     {
         let output = lab.report(&["import", &file, "--artifacts", "out"]).exits(1);

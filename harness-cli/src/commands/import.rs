@@ -35,6 +35,7 @@ struct Lines<'a> {
     command: &'a ImportResults,
     reader: BufReader<File>,
     number: u64,
+    hasher: Hasher,
 }
 
 enum Item {
@@ -62,7 +63,7 @@ impl ImportResults {
 
     fn open(&self) -> Result<(Import, Lines<'_>), Failure> {
         let file = File::open(&self.file).map_err(Failure::file("read", &self.file))?;
-        let mut lines = Lines { command: self, reader: BufReader::new(file), number: 0 };
+        let mut lines = Lines { command: self, reader: BufReader::new(file), number: 0, hasher: Hasher::default() };
         match lines.line()?.and_then(|line| serde_json::from_slice(&line).ok()) {
             Some(ResultsLine::RelaylabResultsV1(import)) => Ok((*import, lines)),
             _ => Err(Failure::Usage(format!(
@@ -105,11 +106,22 @@ impl Lines<'_> {
             }
             self.number += 1;
         }
-        Ok(Some(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii().into()))
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        if !ResultsLine::is_last(line) {
+            [line, b"\n"].iter().for_each(|bytes| self.hasher.update(bytes));
+        }
+        Ok(Some(line.into()))
     }
 
+    /// `None` at the end of a file that is whole.
     fn item(&mut self) -> Result<Option<Item>, Failure> {
-        let Some(line) = self.line()? else { return Ok(None) };
+        let line = self.line()?.ok_or_else(|| self.damaged())?;
+        if ResultsLine::is_last(&line) {
+            let read = std::mem::take(&mut self.hasher).finish();
+            let is_whole =
+                matches!(serde_json::from_slice(&line), Ok(ResultsLine::RelaylabSha256(written)) if written == read);
+            return if is_whole && self.line()?.is_none() { Ok(None) } else { Err(self.damaged()) };
+        }
         if ResultsLine::is_event(&line) {
             return Ok(Some(Item::Event(line)));
         }

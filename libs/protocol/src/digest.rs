@@ -18,6 +18,16 @@ impl Digest {
         hasher.finish()
     }
 
+    pub fn of_stream(mut stream: impl std::io::BufRead) -> std::io::Result<Self> {
+        let mut hasher = Hasher::default();
+        while let bytes @ [_, ..] = stream.fill_buf()? {
+            let length = bytes.len();
+            hasher.update(bytes);
+            stream.consume(length);
+        }
+        Ok(hasher.finish())
+    }
+
     /// The first 64 bits, for telling contents apart where nobody gains from a collision.
     pub fn short(&self) -> u64 {
         u64::from_le_bytes(std::array::from_fn(|index| self.0[index]))

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Import, NewArtifact};
+use crate::{Bytes, Digest, Import, NewArtifact};
 
 /// One line of the file: the header first, then artifacts and their chunks. Every other line is an [`crate::Event`].
 #[derive(Debug, Serialize, Deserialize)]
@@ -15,9 +15,15 @@ pub enum ResultsLine {
     },
     /// The next piece of the artifact before it.
     Chunk(Bytes),
+    /// The last line: the digest of all the others, each with its line feed.
+    RelaylabSha256(Digest),
 }
 
 impl ResultsLine {
+    pub fn is_last(line: &[u8]) -> bool {
+        line.starts_with(br#"{"relaylab_sha256":"#)
+    }
+
     /// Whether `line` is an event, which must reach the relay exactly as it is written.
     pub fn is_event(line: &[u8]) -> bool {
         ![&br#"{"relaylab_"#[..], br#"{"artifact":"#, br#"{"chunk":"#].iter().any(|start| line.starts_with(start))

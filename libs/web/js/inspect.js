@@ -63,6 +63,8 @@
 
   // The message, then the stack frames that belong to the pack.
   Relaylab.describeError = function (/** @type {any} */ error) {
+    // QuickJS throws that when it has no memory left for an error.
+    if (error === null) return "threw null, or ran out of memory";
     if (!error || typeof error !== "object" || typeof error.message !== "string") return "threw " + show(error, []);
     var heading = (error.name || "Error") + ": " + error.message;
     var frames = String(error.stack || "")

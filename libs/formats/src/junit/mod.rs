@@ -210,7 +210,9 @@ impl Report {
     fn check(&mut self, Suite { name, tests, failures, errors, tally_before }: &Suite) {
         let (found, failed) = (self.tally.total() - tally_before.total(), self.tally.failed - tally_before.failed);
         // pytest counts an error in tear-down as a further test.
-        if *tests > found + failed.min(*errors) {
+        // It also counts subtests, and does not list them.
+        let is_pytest = self.open.iter().flat_map(|element| &element.suite).any(|outer| outer.name == "pytest tests");
+        if *tests > found + failed.min(*errors) && !is_pytest {
             self.flaw.note(format_args!("the suite '{name}' claims {tests} tests but has {found}"));
         } else if failed == 0 && (*failures > 0 || *errors > 0) {
             self.flaw.note(format_args!("the suite '{name}' claims failures or errors, but none of its tests has one"));

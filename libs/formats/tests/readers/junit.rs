@@ -66,3 +66,13 @@ fn a_huge_message_does_not_hide_its_failure() {
     let stream = format!(r#"<testsuite><testcase name="a"><failure message="{huge}"/></testcase></testsuite>"#);
     assert!(junit(&stream).complete().has(&["failed a"]).message(0).starts_with("xxx"));
 }
+
+#[test]
+fn pytest_counts_subtests_that_it_does_not_list() {
+    let report = |outer: &str| {
+        let suite = "<testsuite name='pytest' tests='4'><testcase classname='c' name='a'/></testsuite>";
+        read(Format::Junit, format!("<testsuites name='{outer}'>{suite}</testsuites>")).ending
+    };
+    assert_eq!(report("pytest tests"), relaylab_formats::Ending::Complete);
+    assert_ne!(report("other"), relaylab_formats::Ending::Complete);
+}
