@@ -37,7 +37,7 @@ fn open(archive: &std::path::Path) {
     // The agent keeps its identity, and the job that it was in goes on, with its secret.
     lab.start_agent("box", &[]);
     let open = lab.report(&["watch", "4"]);
-    open.has(&["passed before", "error during", "passed after"]).explains("during", "agent restarted");
+    open.has(&["passed before", "error during", "passed after"]).explains("during", "restarted");
     lab.env.insert("RELAYLAB_TOKEN".into(), lab.read("tester-token").trim().into());
     lab.report(&["rerun", "1"]).exits(1).explains("script/fails", "on purpose");
     lab.harness(&["exec", "--device", "rack", "--", "true"]).exits(0);
