@@ -58,6 +58,7 @@ impl Disk {
         let unmounted = || Output::of(Command::new("umount").arg(&self.folder)).code == Some(0);
         until("the disk to be let go", || unmounted().then_some(()));
         self.mount();
+        let _only_if_the_cut_undid_its_removal = fs::remove_file(self.folder.join("filler"));
     }
 }
 
