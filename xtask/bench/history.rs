@@ -21,7 +21,7 @@ const WORK: [(&str, &str); 13] = [
     ("show 5 --html -", "case-999"),
     ("compare 5 6", "case"),
     ("history tap/case-7", "passed"),
-    ("history tap/nosuch", "nosuch"),
+    ("history tap/nosuch", "No run has"),
     ("exec --device d0 -- true", "passed"),
     ("/runs", "summary"),
     ("/devices", "d9"),

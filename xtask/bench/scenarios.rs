@@ -74,5 +74,5 @@ pub fn measure_memory(settings: &Settings) -> Result<Vec<Row>> {
             peak_kib(lab.agent("bench"))?,
         ))
     };
-    [settings.size(10_000), settings.size(100_000)].into_iter().map(&mut row).collect()
+    [10_000, 100_000, 300_000].into_iter().map(|steps| row(settings.size(steps))).collect()
 }

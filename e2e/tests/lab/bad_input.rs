@@ -15,6 +15,7 @@ fn a_wrong_pack_is_named_with_file_and_line_before_any_relay_is_needed() {
         ("script = 'Good.js'", "pack.toml:5:10: the pack has no file `Good.js`; did you mean `good.js`?"),
         ("script = 'bad.js'", "bad.js:2:"),
         ("script = '*.ts'", "pack.toml:5:10: no file of the pack matches `*.ts`"),
+        (&format!("script = '{}*'", "a".repeat(400_000)), "pack.toml:5:10: this glob is longer than 1 KiB"),
         ("script = '../good.js'", "pack.toml:5:10: the pack has no file"),
         ("command = ['sh', 'run.sh']", "pack.toml:5:11: the pack has no file `run.sh`"),
         (

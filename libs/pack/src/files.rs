@@ -20,8 +20,12 @@ pub struct PackFile {
 }
 
 /// Compiles a glob in which `*` stays within a folder and `**` crosses folders.
-pub fn glob(pattern: &str) -> Result<Glob, globset::Error> {
-    GlobBuilder::new(pattern.trim_start_matches("./").trim_end_matches('/')).literal_separator(true).build()
+pub fn glob(pattern: &str) -> Result<Glob, String> {
+    let glob = GlobBuilder::new(pattern.trim_start_matches("./").trim_end_matches('/')).literal_separator(true).build();
+    let glob = glob.map_err(|error| error.to_string())?;
+    // A matcher of its own would panic where a set gives an error. The set takes plain names without compiling them.
+    let compiles = pattern.len() <= limits::NAME_BYTES && GlobSet::new([&glob]).is_ok();
+    compiles.then_some(glob).ok_or_else(|| "this glob is longer than 1 KiB, or nested too deeply".into())
 }
 
 /// Lists a folder's files as a pack with no `exclude` would have them.

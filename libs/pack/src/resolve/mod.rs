@@ -410,7 +410,7 @@ impl Resolver<'_> {
     }
 
     fn glob(&mut self, pattern: &Spanned<String>) -> Option<Glob> {
-        files::glob(&tidy(pattern.get_ref())).map_err(|error| self.complain(pattern.span(), error.to_string())).ok()
+        files::glob(&tidy(pattern.get_ref())).map_err(|error| self.complain(pattern.span(), error)).ok()
     }
 
     fn find(&self, name: &str) -> Option<usize> {
