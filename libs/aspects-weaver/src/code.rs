@@ -34,8 +34,9 @@ impl Code {
     }
 
     pub fn parse(text: &str, place: Place) -> Result<Self> {
-        let expression: Expr = syn::parse_str(text)
-            .map_err(|error| place.fault(format!("`{}` is not a Rust expression: {error}", text.trim())))?;
+        let expression: Expr = crate::nesting::tokens(text)
+            .and_then(syn::parse2)
+            .map_err(|error| place.fault(format!("`{:.200}` is not a Rust expression: {error}", text.trim())))?;
         let mut uses = Uses::default();
         uses.visit_expr(&expression);
         let is_free = |value: &String| !uses.bound.contains(value.split('.').next().unwrap_or(value));

@@ -15,10 +15,13 @@ mod aspects;
 mod closures;
 mod code;
 mod copies;
+#[cfg(test)]
+mod damaged;
 mod edits;
 mod functions;
 mod matching;
 mod modules;
+mod nesting;
 mod order;
 mod package;
 mod pattern;
@@ -47,7 +50,9 @@ const LIST_VARIABLE: &str = "RELAYLAB_WEAVE_LIST";
 /// ends the build script, and with it the build.
 pub fn weave(program: impl AsRef<Path>, aspects: &[impl AsRef<Path>]) {
     let aspects = aspects.iter().map(|path| path.as_ref().to_owned()).collect();
-    if let Err(Faults(faults)) = Build::new(program.as_ref(), aspects).and_then(|build| build.run()) {
+    if let Err(Faults(faults)) =
+        Build::new(program.as_ref(), aspects).and_then(|build| nesting::with_room(|| build.run()))
+    {
         for Diagnostic(fault) in faults {
             println!("cargo::error={}", fault.lines().collect::<Vec<_>>().join(" "));
         }

@@ -75,7 +75,7 @@ impl Order {
 }
 
 fn check_state(name: &str, place: &Place) -> Result<()> {
-    match syn::Pat::parse_multi.parse_str(name) {
+    match crate::nesting::tokens(name).and_then(|tokens| syn::Pat::parse_multi.parse2(tokens)) {
         // Misspelt, a bare name would bind the state, and so match them all.
         Ok(syn::Pat::Ident(_)) | Err(_) => Err(place.fault(format!(
             "`{name}` is not a state; write a pattern with its type, as in `Mode::Ready` or `Mode::Busy(_)`, or a literal"

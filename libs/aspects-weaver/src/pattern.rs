@@ -7,6 +7,7 @@ use wildmatch::WildMatch;
 use crate::source::{Place, Result};
 
 const ANY_SEGMENTS: &str = "**";
+const LONGEST_BYTES: usize = 1024;
 
 /// A name's segments, outermost first.
 pub type Name = Vec<String>;
@@ -22,6 +23,9 @@ pub struct Pattern {
 impl Pattern {
     pub fn parse(text: &str, place: &Place) -> Result<Self> {
         let text = text.trim();
+        if text.len() > LONGEST_BYTES {
+            return Err(place.fault("this pointcut is longer than 1 KiB; write several as a list"));
+        }
         let dotted = text.trim_end_matches("()").replace("::", ".");
         let is_segment = |segment: &str| {
             !segment.is_empty() && segment.chars().all(|letter| letter.is_alphanumeric() || "_*".contains(letter))
@@ -32,7 +36,10 @@ impl Pattern {
             )));
         }
         let segments = dotted.split('.').map(|segment| (segment != ANY_SEGMENTS).then(|| WildMatch::new(segment)));
-        Ok(Self { text: text.into(), place: place.clone(), segments: segments.collect() })
+        let mut segments: Vec<_> = segments.collect();
+        // Each further one in a row would multiply the ways to try.
+        segments.dedup_by(|one, other| one.is_none() && other.is_none());
+        Ok(Self { text: text.into(), place: place.clone(), segments })
     }
 
     pub fn has_wildcard(&self) -> bool {

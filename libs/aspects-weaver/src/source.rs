@@ -57,7 +57,7 @@ impl Source {
 
     /// Reads it as Rust.
     pub fn syntax(self: &Rc<Self>) -> Result<syn::File> {
-        syn::parse_str(&self.text).map_err(|error| {
+        crate::nesting::tokens(&self.text).and_then(syn::parse2).map_err(|error| {
             self.at(error.span().byte_range().start).fault(format!("not valid Rust, so it cannot be woven: {error}"))
         })
     }

@@ -67,6 +67,10 @@ impl Client {
         self.json(self.upload(&["jobs", &job.to_string(), "artifacts"], body, size).query(artifact)).await
     }
 
+    pub async fn report_lost_artifact(&self, job: Uuid, lost: &LostArtifact) -> Result<()> {
+        self.json(self.request(Method::POST, &["jobs", &job.to_string(), "artifacts"]).json(lost)).await
+    }
+
     /// Starts the job's test servers, unless they are running.
     pub async fn start_servers(&self, job: Uuid) -> Result<JobServers> {
         self.json(self.request(Method::PUT, &["jobs", &job.to_string(), "servers"])).await

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::path::PathBuf;
 
 use relaylab_protocol::{Problem, ProblemCode};
+use rustls::CertificateError::{ApplicationVerificationFailure, ExpiredContext, NotValidYetContext};
 use url::Url;
 
 #[derive(Debug, thiserror::Error)]
@@ -17,12 +18,20 @@ pub enum ClientError {
     #[error("cannot reach the relay at {url}: {cause}; check the address and that the relay is running")]
     Unreachable { url: String, cause: String },
     #[error(
-        "cannot verify the relay at {url}: {cause}; use a token that this relay issued, which carries its \
-         fingerprint, or set RELAYLAB_CA_FILE to its certificate"
+        "cannot verify the relay at {url}: {cause}; set RELAYLAB_CA_FILE to its certificate or its issuer's, or, if \
+         it generated that itself, use a token that this relay issued, which carries its fingerprint"
     )]
     Untrusted { url: String, cause: String },
-    #[error("{url} answered {status}, but not as a relay does; check the address, its path prefix and any proxy")]
+    #[error(
+        "the certificate of the relay at {url} has expired, or is not valid yet; renew it, or set this machine's clock"
+    )]
+    OutOfDate { url: String },
+    #[error(
+        "{url} answered {status}, but not as a relay does; check that the relay is running, the address, its path prefix and any proxy"
+    )]
     NotARelay { url: String, status: u16 },
+    #[error("a proxy at {url} refuses a request of this size; raise its limit, in nginx client_max_body_size")]
+    TooLargeForProxy { url: String },
     #[error(transparent)]
     Refused(Problem),
 }
@@ -32,8 +41,11 @@ impl ClientError {
         let url = base.as_str().trim_end_matches('/').to_owned();
         let root = root_cause(error);
         let cause = match root.downcast_ref::<rustls::Error>() {
-            Some(rustls::Error::InvalidCertificate(rustls::CertificateError::ApplicationVerificationFailure)) => {
+            Some(rustls::Error::InvalidCertificate(ApplicationVerificationFailure)) => {
                 return Self::Untrusted { url, cause: "its certificate is not the one that the token names".into() };
+            }
+            Some(rustls::Error::InvalidCertificate(ExpiredContext { .. } | NotValidYetContext { .. })) => {
+                return Self::OutOfDate { url };
             }
             Some(rustls::Error::InvalidCertificate(_)) => return Self::Untrusted { url, cause: root.to_string() },
             Some(rustls::Error::InvalidMessage(_)) => "it does not speak TLS (try http://)".into(),

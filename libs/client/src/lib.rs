@@ -50,6 +50,7 @@ impl Client {
         let ca_file = std::env::var_os("RELAYLAB_CA_FILE").filter(|path| !path.is_empty()).map(PathBuf::from);
         let mut builder = reqwest::Client::builder()
             .tls_backend_preconfigured(tls::config(token.pin, ca_file.as_deref())?)
+            .user_agent(relaylab_protocol::NATIVE_CLIENT)
             .connect_timeout(Duration::from_secs(10))
             .pool_idle_timeout(Duration::from_secs(20))
             .redirect(reqwest::redirect::Policy::none());
@@ -123,6 +124,9 @@ impl Client {
         }
         Err(match response.json::<Problem>().await {
             Ok(problem) => ClientError::Refused(problem),
+            Err(_) if status == reqwest::StatusCode::PAYLOAD_TOO_LARGE => {
+                ClientError::TooLargeForProxy { url: self.url().into() }
+            }
             Err(_) => ClientError::NotARelay { url: self.url().into(), status: status.as_u16() },
         })
     }

@@ -30,7 +30,9 @@ pub(crate) fn config(pin: Option<Digest>, ca_file: Option<&Path>) -> Result<Clie
 
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, ClientError> {
     let bad = |cause: String| ClientError::BadCaFile { path: path.into(), cause };
-    let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let text = std::fs::read_to_string(path).map_err(|error| bad(error.to_string()))?;
+    let read: Result<Vec<_>, _> =
+        CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes()).collect();
     let certificates = read.map_err(|error| bad(error.to_string()))?;
     if certificates.is_empty() { Err(bad("it holds no certificate".into())) } else { Ok(certificates) }
 }

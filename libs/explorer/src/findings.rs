@@ -111,6 +111,7 @@ impl Explorer<'_> {
             (stopped == Stop::EndlessRows)
                 .then(|| format!("rows that keep growing were followed for {ENDLESS_ROW} views")),
         );
+        notes.extend(self.survey.load_exception.iter().map(|thrown| format!("as it loaded, the app threw: {thrown}")));
         let pace = self.walker.pace;
         notes.extend(
             (!pace.is_zero()).then(|| format!("the app ignores quick keys, so each came after a pause of {pace:?}")),

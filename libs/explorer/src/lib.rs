@@ -84,20 +84,29 @@ impl<'a> Explorer<'a> {
         model.unconfirmed.extend(
             self.survey.suspects.iter().filter(|suspect| !suspect.is_settled).map(|suspect| self.fault(suspect)),
         );
-        let blind = match (model.stopped, &self.options.sensing) {
-            (Stop::Time | Stop::Views | Stop::Iterations, _) => "a limit was reached before any view had the focus",
-            _ if !self.options.keys.iter().any(|key| key.is_arrow()) => {
-                "no view ever had the focus; add the arrow keys"
-            }
-            (_, Sensing { focus: None, focus_hook: None, .. }) => {
-                "no view ever had the focus; name it with a focus selector or hook"
-            }
-            _ => "the focus selector or hook never gave a view; check it",
-        };
-        model.trouble = confirmed.err().map(|error| error.to_string()).or(model.views.is_empty().then(|| blind.into()));
+        model.trouble = confirmed.err().map(|error| error.to_string()).or(self.doubt(&model).map(String::from));
         (model.presses, model.loads) = (self.walker.presses, self.walker.loads);
         model.seconds = (self.started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
         Ok(model)
+    }
+
+    /// Why finding no fault would prove nothing.
+    fn doubt(&self, model: &Model) -> Option<&'static str> {
+        let Options { keys, sensing, .. } = &self.options;
+        if model.views.is_empty() {
+            return Some(match (model.stopped, sensing) {
+                (Stop::Time | Stop::Views | Stop::Iterations, _) => "a limit was reached before any view had the focus",
+                _ if !keys.iter().any(|key| key.is_arrow()) => "no view ever had the focus; add the arrow keys",
+                (_, Sensing { focus: None, focus_hook: None, .. }) => {
+                    "no view ever had the focus; name it with a focus selector or hook"
+                }
+                _ => "the focus selector or hook never gave a view; check it",
+            });
+        }
+        if sensing.screen_hook.is_some() && model.views.iter().all(|view| view.screen.is_empty()) {
+            return Some("the screen hook never gave a screen; check it");
+        }
+        (self.walker.presses == 0).then_some("it stopped before any key was pressed; raise its limits")
     }
 
     fn document(&self, name: &str, steps: &relaylab_scenario::Writer) -> String {

@@ -62,6 +62,11 @@ impl Explorer<'_> {
             FocusTrap | UnreachableView => what.into(),
             _ => format!("{:?} {key:?}", node.family()),
         };
+        // No key is to blame for a screen that was black before it.
+        let was_black = |known: &Suspect| (known.kind, known.from, known.key) == (BlackScreen, from, None);
+        if kind == BlackScreen && self.survey.suspects.iter().any(was_black) {
+            return;
+        }
         match self.survey.suspects.iter_mut().find(|known| known.kind == kind && known.likeness == likeness) {
             Some(known) => known.count += 1,
             None => {
@@ -95,6 +100,7 @@ impl Explorer<'_> {
             Err(error) => return Err(error.into()),
         };
         self.survey.not_checked.extend(found.not_checked);
+        self.survey.load_exception = self.survey.load_exception.take().or(found.load_exception);
         found.symptoms.sort_by_key(|symptom| GRAVEST_FIRST.iter().position(|kind| *kind == symptom.kind));
         Ok(found.symptoms)
     }

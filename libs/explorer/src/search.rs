@@ -52,6 +52,7 @@ pub(crate) struct Survey {
     pub screens: Vec<(String, Option<Screenshot>)>,
     pub sick_screens: HashSet<String>,
     pub not_checked: BTreeSet<FaultKind>,
+    pub load_exception: Option<String>,
     dead_ends: HashMap<((String, String), Key), Option<u32>>,
     pub left_out: BTreeMap<Key, u32>,
     retried: HashSet<(usize, Key)>,

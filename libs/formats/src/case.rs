@@ -50,7 +50,7 @@ pub(crate) fn case(text: impl Into<String>, status: Status, log: Bytes) -> Outco
 }
 
 pub(crate) fn never_ended(name: impl Into<String>, log: Bytes) -> Outcome {
-    case(name, Status::Failed, log).because("it never ended")
+    case(name, Status::Failed, log).because(crate::NEVER_ENDED)
 }
 
 /// A case that the output counts but does not name.

@@ -148,7 +148,7 @@ impl Instrumentation {
             let crash = self.run.as_ref().and_then(|run| run.crash.as_ref());
             let cause = crash.map(|crash| format!(": {crash}")).unwrap_or_default();
             self.flaw.note(format_args!("the output has no result for {name}{cause}"));
-            let message = case::message(&format!("it never ended{cause}"));
+            let message = case::message(&format!("{}{cause}", crate::NEVER_ENDED));
             cases.push(Outcome { message, ..case::never_ended(name, self.log.take()) });
         }
     }

@@ -16,6 +16,9 @@ use relaylab_protocol::{Format, Outcome};
 
 use crate::lines::Lines;
 
+/// The message of a case that started and got no result.
+pub const NEVER_ENDED: &str = "it never ended";
+
 /// How a stream of results ended, apart from its cases.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {

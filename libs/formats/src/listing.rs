@@ -1,6 +1,6 @@
 //! How GoogleTest and libtest programs list their cases and run chosen ones.
 
-use relaylab_protocol::Format;
+use relaylab_protocol::{Format, limits};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListedCase {
@@ -26,6 +26,13 @@ pub fn select_arguments(format: Format, cases: &[String]) -> Vec<String> {
     }
 }
 
+/// libtest then names a case when it ends, so a crash of another can come between its name and its result.
+pub fn runs_in_parallel(format: Format, argv: &[String]) -> bool {
+    let is_serial = argv.iter().any(|word| word == "--test-threads=1")
+        || argv.array_windows().any(|[option, value]| option == "--test-threads" && value == "1");
+    format == Format::Libtest && !is_serial
+}
+
 pub fn parse(format: Format, output: &[u8]) -> Vec<ListedCase> {
     let text = String::from_utf8_lossy(output);
     if format != Format::Gtest {
@@ -45,7 +52,8 @@ pub fn parse(format: Format, output: &[u8]) -> Vec<ListedCase> {
                     name,
                 });
             }
-            _ if is_name && word.ends_with('.') => suite = Some(word),
+            // Each of its cases repeats it, and no more of a name is kept.
+            _ if is_name && word.ends_with('.') => suite = Some(&word[..word.floor_char_boundary(limits::NAME_BYTES)]),
             _ => {}
         }
     }

@@ -151,6 +151,9 @@ impl Feature {
         if *kind != Type::Real {
             require_exact(given).map_err(inexact)?;
         }
+        if given.as_array().is_some_and(|items| items.iter().any(serde_json::Value::is_null)) {
+            return Err(format!("the output `{}` holds a null: {}", self.name, excerpt(&given.to_string())));
+        }
         let value = match (kind, Value::from_json(given)) {
             (Type::Text, value @ Value::Text(_)) | (Type::Bool, value @ Value::Bool(_)) => Some(value),
             (Type::Int | Type::Real, value @ (Value::Int(_) | Value::Real(_))) => Some(value),

@@ -117,9 +117,8 @@ impl<'a> Judge<'a> {
             if answers.len() > 1 && !test.writes() && answers.iter().all(is_same) {
                 return Ok((Status::Skipped, IDENTICAL.into(), Weight::Identical));
             }
-            let is_empty = answers.iter().all(|answer| answer.ids.as_ref().is_some_and(Vec::is_empty));
             let value_of = self.values(test, &first.outputs);
-            let weight = if is_empty {
+            let weight = if answers.iter().all(|answer| answer.is_empty()) {
                 Weight::Empty
             } else if holds_idly(&test.relation.postcondition, &mut Evaluator::new(World::Features(&value_of), None)) {
                 Weight::Idle

@@ -72,7 +72,9 @@ impl Text {
 /// What to add to a complaint about the name `written`.
 pub(crate) fn hint<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
-    let likeness = |name: &str| strsim::jaro_winkler(&written.to_lowercase(), &name.to_lowercase());
+    // Comparing takes the product of the two lengths.
+    let start = |name: &str| name[..name.floor_char_boundary(100)].to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&start(written), &start(name));
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(meant) if likeness(meant) > 0.85 => format!("; did you mean `{meant}`?"),
         Some(_) => format!("; expected one of {}", listed(known, 20)),

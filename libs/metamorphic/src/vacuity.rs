@@ -56,7 +56,7 @@ impl Program {
 /// For a condition that holds: whether it does so only by a guard that is false, or for want of elements.
 pub(crate) fn holds_idly(condition: &Expr, evaluator: &mut Evaluator<'_>) -> bool {
     let parts = &condition.parts;
-    let mut is_empty = |index: usize| evaluator.value(&parts[index]).is_ok_and(|value| value.items().is_empty());
+    let mut is_empty = |index: usize| evaluator.value(&parts[index]).is_ok_and(|value| value.is_blank());
     match &condition.node {
         Node::Literal(_) => true,
         Node::Method { name, .. } => match &*name.text {
@@ -64,7 +64,7 @@ pub(crate) fn holds_idly(condition: &Expr, evaluator: &mut Evaluator<'_>) -> boo
             "includesAll" => is_empty(1),
             "excludes" => is_empty(0),
             "isEmpty" if matches!(&parts[0].node, Node::Method { name, .. } if name.text == "intersection") => {
-                parts[0].parts.iter().any(|side| evaluator.value(side).is_ok_and(|value| value.items().is_empty()))
+                parts[0].parts.iter().any(|side| evaluator.value(side).is_ok_and(|value| value.is_blank()))
             }
             _ => false,
         },

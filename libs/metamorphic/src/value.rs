@@ -104,6 +104,17 @@ impl Value {
         }
     }
 
+    /// Whether it names nothing, as a list of ids does that were read from the wrong field.
+    pub(crate) fn is_blank(&self) -> bool {
+        match self {
+            Self::Undefined => true,
+            // An output's objects are text, and so are a recording's lists.
+            Self::Text(text) => ["", "{}", "[]"].contains(&text.trim()),
+            Self::Many(_, items) => items.iter().all(Self::is_blank),
+            _ => false,
+        }
+    }
+
     pub(crate) fn integer(&self) -> Option<i64> {
         if let Self::Int(number) | Self::Literal(_, number) = self { Some(*number) } else { None }
     }

@@ -40,7 +40,7 @@ pub(crate) async fn artifact(offer: &Arc<Offer>, base: &str, request: &Request) 
 }
 
 /// Clients keep it in a signed 32-bit number.
-fn action_id(offer: &Offer) -> String {
+pub(crate) fn action_id(offer: &Offer) -> String {
     (offer.id.as_fields().0 >> 1).max(1).to_string()
 }
 

@@ -81,7 +81,9 @@ impl Descriptor {
 /// Lines fold at 72 bytes, perhaps inside a character, so they are joined before they are decoded.
 fn main_attributes(manifest: &[u8]) -> Vec<(String, String)> {
     let mut lines: Vec<Vec<u8>> = Vec::new();
-    for line in manifest.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)) {
+    // A line ends with CR LF, or with either alone.
+    let pieces = manifest.split(|byte| *byte == b'\n').map(|piece| piece.strip_suffix(b"\r").unwrap_or(piece));
+    for line in pieces.flat_map(|piece| piece.split(|byte| *byte == b'\r')) {
         match (line, lines.last_mut()) {
             ([], _) => break,
             ([b' ', rest @ ..], Some(last)) => last.extend(rest),

@@ -13,6 +13,8 @@ mod offer;
 mod payload;
 mod route;
 mod session;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod wire;
 
@@ -45,9 +47,12 @@ pub struct Request {
     pub only_skip: bool,
 }
 
+#[derive(Clone)]
 pub enum StepEnd {
     /// `failure` says how it ended, unless that was with exit code 0.
     Ended { failure: Option<String>, output: String },
+    /// The lab could not start the command, for this cause.
+    NotStarted(String),
     /// The agent restarted while the command ran, and is back.
     Restarted,
     /// The agent did not come, or come back, in time.

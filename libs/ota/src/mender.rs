@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
 use relaylab_protocol::Exchange;
 use relaylab_servers::Files;
 use serde_json::{Value, json};
@@ -49,7 +50,9 @@ fn deployment(offer: &Offer, origin: &str, body: &Value, request: &Request) -> R
     // The device's own type, so that it is left to the client to refuse an artifact for other hardware.
     let in_query =
         request.uri().query().unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("device_type="));
-    let device_type = body["device_provides"]["device_type"].as_str().or(body["device_type"].as_str()).or(in_query);
+    let in_query = in_query.map(|text| percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned());
+    let in_body = body["device_provides"]["device_type"].as_str().or(body["device_type"].as_str());
+    let device_type = in_body.or(in_query.as_deref());
     let source = json!({"uri": offer.url(origin, offer.file_name()), "expire": jiff::Timestamp::now() + LINK_LIFE});
     let artifact =
         json!({"artifact_name": name, "device_types_compatible": [device_type.unwrap_or("unknown")], "source": source});
@@ -60,21 +63,23 @@ fn status(offer: &Offer, body: &Value) -> Response {
     let word = body["status"].as_str().unwrap_or_default();
     let is_final = offer.protocol.final_reports().contains(&word);
     let is_aborted = offer.is_being_cancelled() || !(offer.is_open() || is_final);
-    // A final report was made before the device could read the answer to it.
-    offer.update(|progress| progress.was_told_of_cancel |= is_aborted && !is_final && !progress.is_closed);
+    // A final report was made before the device could read the answer to it, and a malformed one gets another answer.
+    let is_told = is_aborted && offer.protocol.progress_reports().contains(&word);
+    offer.update(|progress| progress.was_told_of_cancel |= is_told && !progress.is_closed);
     let counted = offer.report(word, body["substate"].as_str().unwrap_or_default());
     counted.err().unwrap_or_else(|| wire::empty(if is_aborted { 409 } else { 204 }))
 }
 
 fn log(offer: &Offer, body: &Value) {
-    for entry in body["messages"].as_array().into_iter().flatten().filter(|entry| entry["level"] != "debug") {
+    let is_chatter = |entry: &Value| entry["level"] == "debug" || entry["level"] == "trace";
+    for entry in body["messages"].as_array().into_iter().flatten().filter(|entry| !is_chatter(entry)) {
         let [level, message] = ["level", "message"].map(|field| entry[field].as_str().unwrap_or_default());
         offer.timeline.add(&format!("the device's log, {level}: {message}"));
     }
     offer.update(|progress| progress.has_log = true);
 }
 
-/// The client refuses an artifact that the server calls by another name.
+/// Clients before version 4 refuse an artifact that the server calls by another name.
 pub(crate) async fn artifact_name(files: &dyn Files, path: &str, size: u64) -> io::Result<String> {
     let head = read(files, path, 0..size.min(HEAD_BYTES)).await?;
     let unpacked = member(&head[..], "header.tar.gz")
@@ -90,7 +95,8 @@ pub(crate) async fn artifact_name(files: &dyn Files, path: &str, size: u64) -> i
 }
 
 fn member(archive: impl Read, name: &str) -> Option<Vec<u8>> {
-    let (mut archive, mut bytes) = (tar::Archive::new(archive), Vec::new());
-    let entry = archive.entries().ok()?.map_while(Result::ok).find(|entry| *entry.path_bytes() == *name.as_bytes())?;
-    entry.take(HEAD_BYTES).read_to_end(&mut bytes).ok().map(|_| bytes)
+    let (mut archive, mut bytes) = (tar::Archive::new(archive.take(HEAD_BYTES)), Vec::new());
+    let mut entry =
+        archive.entries().ok()?.map_while(Result::ok).find(|entry| *entry.path_bytes() == *name.as_bytes())?;
+    entry.read_to_end(&mut bytes).ok().map(|_| bytes)
 }

@@ -60,6 +60,7 @@ pub(crate) struct Progress {
     /// In all downloads together.
     pub bytes_sent: u64,
     pub is_delivered: bool,
+    pub got_the_corrupt_byte: bool,
     /// Without immediate repeats.
     pub reports: Vec<String>,
     pub cuts: u32,

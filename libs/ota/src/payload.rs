@@ -139,6 +139,7 @@ impl Transfer {
             let mut bytes = Vec::from(piece);
             bytes[(corrupt_at - at) as usize] ^= 0xff;
             piece = bytes.into();
+            offer.update(|progress| progress.got_the_corrupt_byte = true);
         }
         let (sent, is_last) = (self.at, self.at == self.size);
         // Only the end is worth waking the session for.

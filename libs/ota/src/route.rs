@@ -30,7 +30,7 @@ impl Route {
     /// The device that the path names. Mender's paths name none.
     pub fn device(&self) -> Option<&str> {
         match self.segments()[..] {
-            ["ota", device, _, _] | [_, "controller", "v1", device, ..] => Some(device),
+            [_, "controller", "v1", device, ..] | ["ota", device, _, _] => Some(device),
             _ => None,
         }
     }
@@ -38,7 +38,7 @@ impl Route {
     /// The protocol whose credential the request must carry. With none, the path holds an offer's token.
     pub fn protocol(&self) -> Option<OtaProtocol> {
         match self.segments()[..] {
-            ["ota", _, _, _] | [_, "controller", "v1", _, "softwaremodules", _, "artifacts", _] => None,
+            [_, "controller", "v1", _, "softwaremodules", _, "artifacts", _] => None,
             [_, "controller", "v1", _, ..] => Some(OtaProtocol::Hawkbit),
             ["api", "devices", ..] => Some(OtaProtocol::Mender),
             _ => None,
@@ -56,7 +56,9 @@ impl Route {
     pub async fn answer(&self, origin: &str, session: Option<&Session>, request: &Request) -> io::Result<Response> {
         let (segments, offer) = (self.segments(), session.and_then(Session::current_offer));
         let token = match segments[..] {
-            ["ota", _, token, _] | [_, _, _, _, "softwaremodules", token, ..] => Some(token),
+            [_, _, _, _, "softwaremodules", token, ..] => Some(token),
+            // A hawkBit tenant may have that name too.
+            ["ota", _, token, _] if self.protocol().is_none() => Some(token),
             _ => None,
         };
         let offer = offer.filter(|offer| match self.protocol() {

@@ -14,6 +14,7 @@ use crate::{Bench, Request, Setting, StepEnd, expectation};
 
 /// Mender sends its log after its failure.
 const LOG_PATIENCE: Duration = Duration::from_secs(2);
+const UNEXPLAINED_WAIT: Duration = Duration::from_secs(2);
 /// A check that a reboot interrupts is made again, this often at most.
 const MOST_INTERRUPTIONS: u32 = 3;
 
@@ -97,7 +98,10 @@ impl Session {
         offers.iter().for_each(|offer| offer.update(|progress| progress.is_closed = true));
         // A device that is gone can restore nothing.
         let is_gone = *self.fate.lock() >= DeviceFate::Absent;
-        let restored = if is_gone { Ok(()) } else { self.step(bench, StepName::Restore).await };
+        let restored = match self.command(StepName::Restore) {
+            Some(_) if is_gone => Err(Setback::new(Status::Error, "the `restore` step was not run")),
+            _ => self.step(bench, StepName::Restore).await,
+        };
         both(judged, restored)
     }
 
@@ -109,7 +113,7 @@ impl Session {
             self.offer.lock().replace(offer.clone());
             let decided = self.decide(bench, offer).await;
             offer.update(|progress| progress.is_closed = true);
-            reported = both(decided, self.await_return(offer).await);
+            reported = both(decided, self.await_return(bench, offer).await);
             if let Err(setback) = &mut reported {
                 if offers.len() > 1 {
                     setback.message.insert_str(0, &format!("offer {number} of {}: ", offers.len()));
@@ -130,11 +134,13 @@ impl Session {
         let link = offer.link(&self.setting.origin);
         let mut progress = offer.progress.subscribe();
         let is_verified = self.command(StepName::Verify).is_some();
+        let is_first = self.test.offers.first() == Some(&offer.spec);
         let by_reports = async {
             loop {
                 let now = progress.borrow_and_update().clone();
-                if let Some(judged) =
-                    (!offer.spec.is_interactive()).then(|| expectation::judge(offer, &now, is_verified)).flatten()
+                if let Some(judged) = (!offer.spec.is_interactive())
+                    .then(|| expectation::judge(offer, &now, is_verified, is_first))
+                    .flatten()
                 {
                     return judged;
                 }
@@ -189,7 +195,7 @@ impl Session {
     }
 
     /// Makes sure that a device which has taken an update still answers.
-    async fn await_return(&self, offer: &Offer) -> Passed {
+    async fn await_return(&self, bench: &impl Bench, offer: &Offer) -> Passed {
         let mut progress = offer.progress.subscribe();
         let now = progress.borrow().clone();
         let (is_polled, reboot_timeout) = (offer.protocol.is_polled(), self.test.reboot_timeout);
@@ -208,11 +214,18 @@ impl Session {
         {
             _ = timeout(LOG_PATIENCE, progress.wait_for(|progress| progress.has_log)).await;
         }
+        let explain = async {
+            tokio::time::sleep(UNEXPLAINED_WAIT).await;
+            let device = &self.setting.device;
+            bench.notice(format!("waiting up to {reboot_timeout} for {device} to poll again after its download")).await;
+            std::future::pending().await
+        };
         let is_back = !must_poll
             || tokio::select! {
                 biased;
                 _ = progress.wait_for(|progress| progress.was_heard_since_closing) => true,
                 () = sleep_until(heard + reboot_timeout.as_duration()) => false,
+                never = explain => never,
             };
         self.settle(if is_back { DeviceFate::Returned } else { DeviceFate::Lost });
         let message = format!("{} did not come back from the update within {reboot_timeout}", self.setting.device);
@@ -256,6 +269,9 @@ impl Session {
                     return failure.map_or(Ok(()), |failure| {
                         Err(Setback::new(status, format!("{said}the `{name}` step {failure}")))
                     });
+                }
+                StepEnd::NotStarted(cause) => {
+                    return Err(Setback::new(Status::Error, format!("the `{name}` step did not start: {cause}")));
                 }
                 StepEnd::Restarted => self.timeline.add("the device's agent restarted"),
                 StepEnd::Absent => return Err(self.miss_agent(name)),

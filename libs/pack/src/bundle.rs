@@ -1,11 +1,12 @@
 //! Archives a pack. The same pack always gives the same bytes, so an unchanged pack is never sent twice.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use relaylab_protocol::{Digest, Hasher, Manifest};
+use relaylab_protocol::{Digest, Manifest};
 
+use crate::hashing::{BLOCK_BYTES, Hashing};
 use crate::unpack::{UnpackError, read_manifest};
 use crate::{Pack, PackFile};
 
@@ -30,14 +31,14 @@ pub enum BundleError {
 
 impl Pack {
     pub fn bundle(self) -> Result<Bundle, BundleError> {
-        let hashing = Hashing { inner: tempfile::tempfile()?, hasher: Hasher::default() };
-        let mut archive = tar::Builder::new(BufWriter::with_capacity(256 << 10, hashing));
+        let hashing = Hashing::new(tempfile::tempfile()?)?;
+        let mut archive = tar::Builder::new(BufWriter::with_capacity(BLOCK_BYTES, hashing));
         let manifest = serde_json::to_vec(&self.manifest).map_err(io::Error::from)?;
         archive.append_data(&mut header(manifest.len() as u64, false), Manifest::PATH, &manifest[..])?;
         for file in &self.files {
             append(&mut archive, file).map_err(|source| BundleError::Add { path: file.source.clone(), source })?;
         }
-        let Hashing { inner: file, hasher } = archive.into_inner()?.into_inner().map_err(io::Error::from)?;
+        let (file, hasher) = archive.into_inner()?.into_inner().map_err(io::Error::from)?.finish();
         Ok(Bundle { manifest: self.manifest, size: hasher.size(), digest: hasher.finish(), file })
     }
 }
@@ -48,10 +49,9 @@ impl Bundle {
         let open = || {
             let mut file = File::open(path)?;
             let manifest = read_manifest(&file)?;
-            let mut hashing = Hashing { inner: io::sink(), hasher: Hasher::default() };
             file.rewind()?;
-            let size = io::copy(&mut file, &mut hashing)?;
-            Ok(Self { manifest, digest: hashing.hasher.finish(), size, file })
+            let digest = Digest::of_stream(BufReader::with_capacity(BLOCK_BYTES, &file))?;
+            Ok(Self { manifest, digest, size: file.stream_position()?, file })
         };
         open().map_err(|source| BundleError::Open { path: path.into(), source })
     }
@@ -67,7 +67,7 @@ impl Bundle {
 fn append(archive: &mut tar::Builder<impl Write>, file: &PackFile) -> io::Result<()> {
     let source = File::open(&file.source)?;
     let size = source.metadata()?.len();
-    let mut contents = source.take(size);
+    let mut contents = BufReader::with_capacity(size.min(BLOCK_BYTES as u64) as usize, source).take(size);
     archive.append_data(&mut header(size, file.executable), &file.name, &mut contents)?;
     if contents.limit() > 0 { Err(io::Error::other("it changed while it was being read")) } else { Ok(()) }
 }
@@ -78,26 +78,4 @@ fn header(size: u64, executable: bool) -> tar::Header {
     header.set_size(size);
     header.set_mode(if executable { 0o755 } else { 0o644 });
     header
-}
-
-/// Hashes what passes through it.
-pub(crate) struct Hashing<T> {
-    pub inner: T,
-    pub hasher: Hasher,
-}
-
-impl<W: Write> Write for Hashing<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.inner.write(bytes).inspect(|&written| self.hasher.update(&bytes[..written]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.inner.flush()
-    }
-}
-
-impl<R: Read> Read for Hashing<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.inner.read(buffer).inspect(|&read| self.hasher.update(&buffer[..read]))
-    }
 }

@@ -127,6 +127,8 @@ fn reword(message: &str) -> String {
 pub fn nearest<'a>(written: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let written = written.to_lowercase();
     candidates
+        // The distance takes the product of the lengths to work out. Three letters are at most 12 bytes.
+        .filter(|candidate| candidate.len().abs_diff(written.len()) <= 12)
         .map(|candidate| (strsim::damerau_levenshtein(&written, &candidate.to_lowercase()), candidate))
         .filter(|(distance, candidate)| *distance <= candidate.len().max(written.len()).div_ceil(4).min(3))
         .min()

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{Glob, GlobBuilder, GlobSet};
+use globset::{GlobBuilder, GlobSet};
 use relaylab_protocol::limits;
 use walkdir::WalkDir;
 
@@ -10,6 +10,8 @@ use crate::Diagnostic;
 
 /// Never part of a pack: version control's folders, and the one that a bundle's manifest lives in.
 const ALWAYS_EXCLUDED: [&str; 4] = [".git", ".hg", ".svn", ".relaylab"];
+/// How the names begin of what macOS and Emacs put beside a file, which a glob such as `*.js` would take for a test.
+const COMPANIONS: [&str; 2] = ["._", ".#"];
 
 #[derive(Clone, Debug)]
 pub struct PackFile {
@@ -20,28 +22,33 @@ pub struct PackFile {
 }
 
 /// Compiles a glob in which `*` stays within a folder and `**` crosses folders.
-pub fn glob(pattern: &str) -> Result<Glob, String> {
+pub fn glob(pattern: &str) -> Result<GlobSet, String> {
+    if pattern.len() > limits::NAME_BYTES {
+        return Err("this glob is longer than 1 KiB".into());
+    }
     let glob = GlobBuilder::new(pattern.trim_start_matches("./").trim_end_matches('/')).literal_separator(true).build();
-    let glob = glob.map_err(|error| error.to_string())?;
-    // A matcher of its own would panic where a set gives an error. The set takes plain names without compiling them.
-    let compiles = pattern.len() <= limits::NAME_BYTES && GlobSet::new([&glob]).is_ok();
-    compiles.then_some(glob).ok_or_else(|| "this glob is longer than 1 KiB, or nested too deeply".into())
+    // A matcher of its own would panic where a set gives an error.
+    GlobSet::new([glob.map_err(|error| error.to_string())?]).map_err(|_| "this glob is nested too deeply".into())
 }
 
 /// Lists a folder's files as a pack with no `exclude` would have them.
 pub fn files_under(folder: &Path) -> Result<Vec<PackFile>, Diagnostic> {
-    list(folder, &GlobSet::empty())
+    list(folder, &[])
 }
 
 /// Lists the files under `root`, sorted by name. Links are followed while they stay inside the pack.
-pub(crate) fn list(root: &Path, excluded: &GlobSet) -> Result<Vec<PackFile>, Diagnostic> {
+pub(crate) fn list(root: &Path, excluded: &[GlobSet]) -> Result<Vec<PackFile>, Diagnostic> {
     let root = if root.as_os_str().is_empty() { Path::new(".") } else { root };
     let unreadable = |path: &Path, error: &dyn std::fmt::Display| {
         Diagnostic::about(path, format!("cannot read it: {error}; mend it or list it under `exclude`"))
     };
     let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
     let is_excluded = |path: &Path| {
-        excluded.is_match(relative(path)) || ALWAYS_EXCLUDED.iter().any(|name| relative(path).ends_with(name))
+        excluded.iter().any(|glob| glob.is_match(relative(path)))
+            || ALWAYS_EXCLUDED.iter().any(|name| relative(path).ends_with(name))
+            || relative(path).file_name().is_some_and(|name| {
+                COMPANIONS.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+            })
     };
     let mut files = Vec::new();
     let mut total_bytes = 0;

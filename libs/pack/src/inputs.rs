@@ -30,6 +30,27 @@ impl Pack {
             }
             *file = OtaFile::Bundled(name);
         }
+        self.check_for_private_keys()?;
         Ok(self)
+    }
+
+    /// A JAD's signature and certificates are served to devices, and tools often put the key in the same file.
+    pub(crate) fn check_for_private_keys(&self) -> Result<(), Diagnostic> {
+        let offers = self.manifest.units.iter().flat_map(|unit| match &unit.action {
+            Action::Ota(test) => &test.offers[..],
+            _ => &[],
+        });
+        for file in offers.flat_map(|offer| offer.signature.iter().chain(&offer.certificates)) {
+            let OtaFile::Bundled(name) = file else { continue };
+            let Ok(index) = self.files.binary_search_by(|file| file.name.cmp(name)) else { continue };
+            let source = &self.files[index].source;
+            if crate::Source::read(source).is_ok_and(|pem| pem.text.contains("PRIVATE KEY-----")) {
+                return Err(Diagnostic::about(
+                    source,
+                    "this holds a private key; give only the signature or the certificates",
+                ));
+            }
+        }
+        Ok(())
     }
 }

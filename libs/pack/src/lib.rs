@@ -4,6 +4,7 @@ mod arguments;
 mod bundle;
 mod diagnostic;
 mod files;
+mod hashing;
 mod inputs;
 mod known_failures;
 mod lone_scenario;
@@ -51,6 +52,7 @@ impl Pack {
         let root = manifest.parent().map_or_else(PathBuf::new, Path::to_owned);
         let pack = resolve::resolve(&root, &diagnostic::Source::read(&manifest)?)?;
         pack.check_shell_scripts()?;
+        pack.check_for_private_keys()?;
         Ok(pack)
     }
 }

@@ -6,9 +6,9 @@ use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::path::{Component, Path};
 
-use relaylab_protocol::{Digest, Hasher, Manifest, check_name, limits};
+use relaylab_protocol::{Digest, Manifest, check_name, limits};
 
-use crate::bundle::Hashing;
+use crate::hashing::{BLOCK_BYTES, Hashing};
 
 #[derive(Debug, thiserror::Error)]
 pub enum UnpackError {
@@ -77,10 +77,10 @@ pub fn index(bundle: impl Read + io::Seek) -> io::Result<HashMap<String, Range<u
 /// Unpacks into an empty folder, with the files for `arch` laid over the rest, and verifies the digest.
 /// Only plain files are made, so no entry can redirect a later one.
 pub fn unpack(bundle: impl Read, digest: Digest, folder: &Path, arch: &str) -> Result<Manifest, UnpackError> {
-    let mut reader = BufReader::with_capacity(64 << 10, Hashing { inner: bundle, hasher: Hasher::default() });
+    let mut reader = BufReader::with_capacity(BLOCK_BYTES, Hashing::new(bundle)?);
     let unpacked = unpack_entries(&mut reader, folder, arch);
     io::copy(&mut reader, &mut io::sink())?;
-    if reader.into_inner().hasher.finish() == digest { unpacked } else { Err(UnpackError::Damaged) }
+    if reader.into_inner().finish().1.finish() == digest { unpacked } else { Err(UnpackError::Damaged) }
 }
 
 fn unpack_entries(bundle: impl Read, folder: &Path, arch: &str) -> Result<Manifest, UnpackError> {

@@ -133,6 +133,8 @@ pub struct NoShow {
 
 /// The header that carries [`Hello::session`] on an agent's later requests.
 pub const SESSION_HEADER: &str = "relaylab-session";
+/// The `User-Agent` of the harness and of native agents.
+pub const NATIVE_CLIENT: &str = "relaylab";
 
 /// An admin's changes to a device; absent fields stay as they are.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

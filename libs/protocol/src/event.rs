@@ -84,6 +84,14 @@ impl Outcome {
     pub fn because(self, message: impl Into<String>) -> Self {
         Self { message: Some(message.into()), ..self }
     }
+
+    /// Makes a failure an error, as the lab's own trouble, `cause`, may be behind it.
+    pub fn excuse(&mut self, cause: &str) {
+        if self.status == Status::Failed {
+            let message = self.message.take().map_or_else(|| cause.into(), |own| format!("{cause}\n{own}"));
+            (self.status, self.message) = (Status::Error, Some(message));
+        }
+    }
 }
 
 /// An executor accepts a job with its first batch, which may be empty, and runs nothing before that is answered.
@@ -101,6 +109,14 @@ pub struct Batch {
 pub struct Ack {
     /// The job is over, because it finished or was given up.
     pub closed: bool,
+}
+
+/// A file that a unit left, and that cannot be uploaded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct LostArtifact {
+    pub name: String,
+    pub reason: String,
 }
 
 /// Describes the file in an artifact upload.

@@ -184,6 +184,7 @@ impl Mail {
     /// The topic that carries an [`crate::Answer`].
     pub const ANSWER: &str = "answer";
     /// The topic that tells of a partner that has gone; the body has its `role` and the `reason`.
+    /// A partner that cannot go on sends it too, with the reason as its body.
     pub const LOST: &str = "lost";
 }
 

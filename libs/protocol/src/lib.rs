@@ -15,6 +15,7 @@ mod manifest;
 mod measurement;
 mod ota;
 mod pairing;
+mod patterns;
 mod problem;
 mod prompt;
 mod relations;
@@ -34,7 +35,7 @@ pub use digest::{Digest, Hasher};
 pub use duration::{Millis, ParseDurationError};
 pub use event::*;
 pub use feed::*;
-pub use filter::{Scope, TestFilter, case_matches, name_matches};
+pub use filter::{Scope, TestFilter, UnmatchedNames, case_matches, name_matches};
 pub use job::*;
 pub use manifest::*;
 pub use measurement::*;
@@ -55,7 +56,8 @@ pub use violation::*;
 #[macro_export]
 #[doc(hidden)]
 macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+    // As a `literal`, the word would reach utoipa in an invisible group, which it passes over.
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:tt,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -17,6 +17,8 @@ pub const NAME_BYTES: usize = KIB;
 pub const MESSAGE_BYTES: usize = 8 * KIB;
 pub const MEASUREMENTS_PER_TEST: usize = 1000;
 pub const SAMPLES_PER_MEASUREMENT: usize = 10_000;
+/// Of a script, whose result travels in one request.
+pub const SAMPLES_PER_TEST: usize = 100_000;
 /// All that an OTA pack's folder `steps` holds. It travels in one message.
 pub const STEP_FILES_BYTES: u64 = 96 << 10;
 pub const TESTS_PER_UNIT: u64 = 5_000_000;
@@ -26,6 +28,9 @@ pub const BUNDLE_BYTES: u64 = 16 << 30;
 pub const FILES_PER_BUNDLE: usize = 500_000;
 pub const ARTIFACT_BYTES: u64 = 4 << 30;
 pub const ARTIFACTS_PER_UNIT: usize = 1000;
+pub const PHOTO_BYTES: usize = 16 * MIB;
+/// Of an HTML page into which the relay puts a script.
+pub const PAGE_BYTES: u64 = 16 * MIB as u64;
 pub const MAIL_BYTES: usize = 256 * KIB;
 pub const MAIL_PER_JOB: u64 = 1_000_000;
 pub const RETRIES: u32 = 20;

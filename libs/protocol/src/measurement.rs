@@ -49,6 +49,18 @@ pub struct Limit {
     pub margin_percent: f64,
 }
 
+impl Limit {
+    /// The margin, for people. A bound of zero has none in percent.
+    pub fn margin(&self) -> Option<f64> {
+        (self.bound != 0.0).then_some(self.margin_percent)
+    }
+
+    /// As in `2.0% `, to stand before "beyond" or "inside".
+    pub fn distance(&self) -> String {
+        self.margin().map_or_else(String::new, |margin| format!("{:.1}% ", margin.abs()))
+    }
+}
+
 /// What the device was doing during a benchmark: `cpu_percent`, `mem_used_mb`, `temperature_c`, `dropped_frames`.
 pub type Load = BTreeMap<String, f64>;
 

@@ -247,4 +247,9 @@ pub enum StepNews {
         failure: Option<String>,
         output: String,
     },
+    /// The agent could not start the command, which says nothing of the update.
+    NotStarted {
+        key: Uuid,
+        cause: String,
+    },
 }

@@ -98,7 +98,7 @@ pub struct KnownBugs {
 impl KnownBugs {
     pub fn on(device: &Profile, known: &[KnownFailure]) -> Self {
         let here = known.iter().filter(|known| known.selector.as_ref().is_none_or(|selector| selector.matches(device)));
-        let (wild, exact): (Vec<_>, Vec<_>) = here.partition(|known| known.test.contains(['*', '?']));
+        let (wild, exact): (Vec<_>, Vec<_>) = here.partition(|known| crate::patterns::is_wild(&known.test));
         Self {
             exact: exact.iter().map(|known| (known.test.clone(), known.bug.clone())).collect(),
             wild: wild.iter().map(|known| (WildMatch::new(&known.test), known.bug.clone())).collect(),

@@ -96,7 +96,10 @@ pub struct JobServers {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct ServerControl {
     pub instance: Uuid,
-    /// Absent to end a test: every server reports, and goes back to how the pack declares it.
+    /// Random. An order whose key has been seen gets the same answer, and does nothing.
+    pub key: Uuid,
+    /// Absent to end a test: every server reports, and goes back to how the pack declares it. With the operation
+    /// `begin`, that clears what a test that never ended has left.
     pub server: Option<String>,
     #[serde(default)]
     pub operation: String,

@@ -53,7 +53,7 @@ impl Token {
 
 impl From<&str> for Token {
     fn from(text: &str) -> Self {
-        let text = text.trim();
+        let text = text.trim_start_matches('\u{feff}').trim();
         match text.rsplit_once(PIN_SEPARATOR).map(|(secret, pin)| (secret, pin.parse())) {
             Some((secret, Ok(pin))) => Self { secret: secret.into(), pin: Some(pin) },
             _ => Self { secret: text.into(), pin: None },

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use crate::limits::clip;
 
 /// What a program's report line starts with. A console may put anything before it.
-pub const ASPECT_MARK: &str = "@aspect ";
+pub const ASPECT_MARK: &str = "@aspect";
 pub const ASPECTS_PER_DEVICE: usize = 1000;
 /// Takes the violations of the aspects beyond [`ASPECTS_PER_DEVICE`].
 pub const OTHER_ASPECTS: &str = "(other aspects)";
@@ -107,7 +107,7 @@ impl AspectLine {
             let [check, reactions, place, values] = [check, reactions, place, &values.concat()].map(field);
             Sample { at, check, reactions, place, values }
         };
-        let fields: Vec<_> = line.trim_end().splitn(6, ' ').collect();
+        let fields: Vec<_> = fields(line).collect();
         let [word, aspect, rest @ ..] = &fields[..] else { return None };
         let news = match (*word, rest) {
             ("declared", []) => AspectNews::Declared,
@@ -127,6 +127,12 @@ impl AspectLine {
         is_name.then(|| Self { aspect: field(aspect), news })
     }
 
+    /// Whether a garbled line was surely meant as bad news, rather than printed by chance.
+    pub fn is_bad_news(line: &str) -> bool {
+        let word = fields(line.trim_start_matches(':')).next().unwrap_or_default().to_lowercase();
+        ["violat", "dropped", "unwatched"].iter().any(|start| word.starts_with(start))
+    }
+
     /// What it adds to its aspect's violations.
     pub fn violations(self, at: Timestamp) -> Option<Violations> {
         let (count, dropped, sample) = match self.news {
@@ -137,6 +143,16 @@ impl AspectLine {
         };
         Some(Violations { aspect: self.aspect, count, dropped, first: at, last: at, samples: Vec::from_iter(sample) })
     }
+}
+
+/// Up to five words, and then the rest as it is.
+fn fields(line: &str) -> impl Iterator<Item = &str> {
+    let mut rest = line.trim();
+    (0..6).map_while(move |index| {
+        let (field, after) = rest.split_once(char::is_whitespace).filter(|_| index < 5).unwrap_or((rest, ""));
+        rest = after.trim_start();
+        (!field.is_empty()).then_some(field)
+    })
 }
 
 fn field(text: &str) -> String {

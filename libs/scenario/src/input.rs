@@ -75,3 +75,8 @@ pub enum Input<'a> {
     Text(&'a str),
     Simulate(PlatformEvent),
 }
+
+#[test]
+fn damaged_lists_of_keys() {
+    relaylab_damage::fuzz_text("a list of keys", "arrows, OK,digits,play-pause", |list| Key::parse_list(list).is_ok());
+}

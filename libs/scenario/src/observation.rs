@@ -145,6 +145,8 @@ pub struct Examination {
     pub symptoms: Vec<Symptom>,
     /// What this driver cannot see.
     pub not_checked: Vec<FaultKind>,
+    /// What the app threw before any input. Many working apps do, so it is no symptom.
+    pub load_exception: Option<String>,
 }
 
 impl fmt::Display for Symptom {

@@ -53,8 +53,7 @@ fn run_in_new_runtime(unit: &ScriptUnit<'_>, watch: &Rc<Watch>) -> rquickjs::Res
     })));
     let context = Context::full(&runtime)?;
     let suite = context.with(|ctx| {
-        evaluate::<()>(&ctx, "relaylab-runtime.js", relaylab_web::TEST_RUNTIME)?;
-        let install: Function = ctx.globals().get::<_, Object>("Relaylab")?.get("install")?;
+        let install: Function = crate::bytecode::load_runtime(&ctx)?.get("install")?;
         let suite: Object = install.call((ctx.globals(), watch.host.bind(&ctx, unit)?))?;
         Ok::<_, rquickjs::Error>(Persistent::save(&ctx, suite))
     })?;

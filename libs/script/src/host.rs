@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use relaylab_protocol::{CappedLog, Measurement, Outcome, Status, limits};
 use rquickjs::{Ctx, Exception, FromJs, Function, Object, Value};
 
+use crate::measurements::Measurements;
 use crate::{Observer, Report, ScriptUnit};
 
 /// Each pending timer holds memory outside the script's own cap.
@@ -32,7 +33,7 @@ struct RunningTest {
     name: String,
     began: Instant,
     log: CappedLog,
-    measurements: Vec<Measurement>,
+    measurements: Measurements,
 }
 
 #[derive(Default)]
@@ -126,7 +127,7 @@ impl Host {
         self.test_deadline.set(timeout.map(|timeout| (began + timeout, timeout)));
         let name = self.names.borrow_mut().get_mut(index).map(std::mem::take).unwrap_or_default();
         let log = CappedLog::new(limits::TEST_LOG_BYTES);
-        self.current.replace(Some(RunningTest { name, began, log, measurements: Vec::new() }));
+        self.current.replace(Some(RunningTest { name, began, log, measurements: Measurements::default() }));
     }
 
     fn end(&self, status: Status, message: String) {
@@ -137,7 +138,7 @@ impl Host {
             message: Some(message).filter(|message| !message.is_empty()),
             duration_ms: Some(test.began.elapsed().as_secs_f64() * 1000.0),
             log: test.log.take(),
-            measurements: test.measurements,
+            measurements: test.measurements.all,
             ..Outcome::new(Some(test.name), status)
         }));
     }
@@ -176,17 +177,9 @@ impl Host {
     fn measure(&self, name: String, value: f64, unit: String, more: &str) -> Result<(), &'static str> {
         let mut current = self.current.borrow_mut();
         let test = current.as_mut().ok_or("no test is running")?;
-        if test.measurements.len() == limits::MEASUREMENTS_PER_TEST {
-            return Err("a test can take at most 1000 measurements");
-        }
         let [name, unit] = [name, unit].map(|text| limits::clip(text, limits::NAME_BYTES));
-        test.measurements.push(Measurement {
-            name,
-            value,
-            unit,
-            ..serde_json::from_str(more).map_err(|_| "a sample is not a finite number")?
-        });
-        Ok(())
+        let more = serde_json::from_str(more).map_err(|_| "a sample is not a finite number")?;
+        test.measurements.add(Measurement { name, value, unit, ..more })
     }
 
     fn set_timer(&self, id: u32, ms: f64) -> Result<(), &'static str> {

@@ -1,7 +1,9 @@
 //! Runs script units in QuickJS: a fresh runtime for each, under time and memory caps.
 
+mod bytecode;
 mod engine;
 mod host;
+mod measurements;
 mod sandbox;
 mod syntax;
 

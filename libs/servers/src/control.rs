@@ -103,7 +103,7 @@ pub(crate) async fn perform(
         "expect" => {
             let expectations = &mut server.state.lock().expectations;
             has_room(expectations.len())?;
-            expectations.push(parse::<crate::state::Expectation>(arguments)?.checked()?);
+            expectations.push(parse::<crate::state::Expectation>(arguments)?.checked(kind)?);
         }
         "seen" => {
             let Seen { count, wait } = parse(arguments)?;

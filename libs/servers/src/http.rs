@@ -62,6 +62,9 @@ pub(crate) fn path_to_match(written: &str) -> Result<String, String> {
     if !written.starts_with('/') || written.contains(['?', '#']) {
         return Err(format!("the path `{written}` must start with `/` and have no query; `seen` gives each query"));
     }
+    if written.contains('*') {
+        return Err(format!("the path `{written}` can have no wildcard; `seen` gives each path, and %2A is a `*`"));
+    }
     Ok(percent_encoding::percent_decode_str(written).decode_utf8_lossy().into())
 }
 
@@ -138,7 +141,7 @@ async fn written_answer(server: &Server, head: &RequestHead, body: &[u8], from: 
     let Some(written) = server.logic.as_ref()?.handle(server, "request", request).await else { return Some(broken) };
     let answer = serde_json::from_value::<Option<Answer>>(written).map_err(|error| error.to_string());
     answer.and_then(|answer| answer.map(Answer::checked).transpose()).unwrap_or_else(|error| {
-        server.complain(&format!("onRequest returned a bad response: {error}"));
+        server.complain(&format!("onRequest returned a bad status, headers or body: {error}"));
         Some(broken)
     })
 }

@@ -9,6 +9,8 @@ mod range;
 mod shaping;
 mod state;
 mod streams;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::io;

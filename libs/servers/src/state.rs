@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use relaylab_protocol::{CappedLog, Faults, ServerSpec, Settlement, limits};
+use relaylab_protocol::{CappedLog, Faults, ServerKind, ServerSpec, Settlement, limits};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -87,21 +87,36 @@ pub(crate) struct Expectation {
 }
 
 impl Expectation {
-    pub fn checked(self) -> Result<Self, String> {
+    pub fn checked(self, kind: ServerKind) -> Result<Self, String> {
+        if !kind.serves_files() && (self.method.is_some() || self.path.is_some() || !self.headers.is_empty()) {
+            return Err(format!("a server of type {kind} sees no method, path or headers; use `contains`"));
+        }
+        if self.contains.as_ref().is_some_and(String::is_empty) {
+            return Err("`contains` is empty, which everything would meet".into());
+        }
         Ok(Self { path: self.path.as_deref().map(crate::http::path_to_match).transpose()?, ..self })
     }
 
+    fn fits_head(&self, Sighting { request, .. }: &Sighting) -> bool {
+        let header = |name: &str| request.as_ref()?.headers.get(&name.to_lowercase());
+        self.method
+            .as_ref()
+            .is_none_or(|method| request.as_ref().is_some_and(|head| head.method.eq_ignore_ascii_case(method)))
+            && self.path.as_ref().is_none_or(|path| request.as_ref().is_some_and(|head| head.path == *path))
+            && self.headers.iter().all(|(name, value)| header(name) == Some(value))
+    }
+
+    fn fits_data(&self, Sighting { data, .. }: &Sighting) -> bool {
+        self.contains.as_ref().is_none_or(|text| String::from_utf8_lossy(data).contains(text))
+    }
+
     fn count(&self, seen: &[Sighting]) -> usize {
-        let matches = |Sighting { request, data, .. }: &&Sighting| {
-            let header = |name: &str| request.as_ref()?.headers.get(&name.to_lowercase());
-            self.method
-                .as_ref()
-                .is_none_or(|method| request.as_ref().is_some_and(|head| head.method.eq_ignore_ascii_case(method)))
-                && self.path.as_ref().is_none_or(|path| request.as_ref().is_some_and(|head| head.path == *path))
-                && self.headers.iter().all(|(name, value)| header(name) == Some(value))
-                && self.contains.as_ref().is_none_or(|text| String::from_utf8_lossy(data).contains(text))
-        };
-        seen.iter().filter(matches).count()
+        seen.iter().filter(|sighting| self.fits_head(sighting) && self.fits_data(sighting)).count()
+    }
+
+    /// Whether the text may be in the part of a sighting that was not kept.
+    fn may_have_missed(&self, seen: &[Sighting]) -> bool {
+        seen.iter().any(|one| one.size > one.data.len() as u64 && self.fits_head(one) && !self.fits_data(one))
     }
 }
 
@@ -208,20 +223,19 @@ impl Server {
             std::mem::replace(&mut *state, fresh)
         };
         for wish in &ended.expectations {
-            let (count, is_partial) = (wish.count(&ended.seen), ended.kept_bytes >= ALL_KEPT_BYTES);
+            let gap = match () {
+                () if ended.kept_bytes >= ALL_KEPT_BYTES => " before its 8 MiB record was full",
+                () if wish.may_have_missed(&ended.seen) => " in the first 64 KiB of each, which is all that it keeps",
+                () => "",
+            };
+            let count = wish.count(&ended.seen);
             let (is_met, wanted) = match wish.times {
-                Some(times) => (count == times && !is_partial, format!("exactly {times}")),
+                Some(times) => (count == times && gap.is_empty(), format!("exactly {times}")),
                 None => (count > 0, "at least 1".into()),
             };
             if !is_met {
-                let (name, like, more) = (
-                    &self.spec.name,
-                    serde_json::json!(wish),
-                    if is_partial { " before its 8 MiB record was full" } else { "" },
-                );
-                settlement
-                    .unmet
-                    .push(format!("the server {name} expected {wanted} like {like}, and saw {count}{more}"));
+                let (name, like) = (&self.spec.name, serde_json::json!(wish));
+                settlement.unmet.push(format!("the server {name} expected {wanted} like {like}, and saw {count}{gap}"));
             }
         }
         settlement.unmet.append(&mut ended.complaints);

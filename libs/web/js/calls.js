@@ -3,7 +3,8 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
   "use strict";
 
   var DEFAULT_TIMEOUT = 10000;
-  var FETCH_OPTIONS = ["method", "headers", "body", "binary", "timeout"];
+  /** A relay that takes longer than this over a request is taken to be away. */
+  var RELAY_PATIENCE = 1000;
   /** @type {Record<string, string>} */
   var LACKS = {
     connect: "TCP or TLS",
@@ -17,6 +18,17 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
   /** @type {Record<string, (reply: Reply) => void>} */
   var waiting = {};
   var lastId = 0;
+  /** When each request that the relay should answer at once was made.
+   * @type {Record<string, number>} */
+  var owed = {};
+  /** The order that a server has yet to confirm, and the calls that must not overtake it, as nobody may be waiting for it.
+   * @type {string | null} */
+  var unconfirmed = null;
+  /** @type {{key: string, isOrder: boolean, send: () => void}[]} */
+  var held = [];
+  /** The test, or the hook, at whose end the servers will next be asked.
+   * @type {Scope | null} */
+  var answerable = null;
 
   /** @type {Calls["expect"]} */
   function expect(scope, key, what, options, onSilence) {
@@ -47,8 +59,21 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
   function deliver(key, reply) {
     var receiver = waiting[key];
     delete waiting[key];
+    delete owed[key];
+    if (key === unconfirmed) {
+      unconfirmed = null;
+      sendHeld();
+    }
     if (receiver) receiver(reply);
     return !!receiver;
+  }
+
+  function sendHeld() {
+    for (var next; !unconfirmed && (next = held.shift()); ) {
+      if (!waiting[next.key]) continue;
+      if (next.isOrder) unconfirmed = next.key;
+      next.send();
+    }
   }
 
   /** @param {Scope} scope @param {string} operation */
@@ -56,18 +81,29 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
     if (!host.can || !host.can(operation)) skip(scope, "this agent has no " + (LACKS[operation] || operation));
   }
 
-  /** @param {Scope} scope @param {string} operation @param {string} what @param {object} values @param {any} [options] */
+  /** @param {string} caller @param {object | undefined} options @param {string[]} known */
+  function checkOptions(caller, options, known) {
+    Object.keys(options || {}).forEach(function (key) {
+      if (known.indexOf(key) < 0) throw new TypeError(caller + "() takes the options " + known.join(", ") + ", not " + key);
+    });
+  }
+
+  /** @param {Scope} scope @param {string} operation @param {string} what @param {any} values @param {any} [options] */
   function call(scope, operation, what, values, options) {
     need(scope, operation);
     var id = ++lastId;
     var send = /** @type {NonNullable<Host["call"]>} */ (host.call);
     var json = JSON.stringify(values);
+    var isForRelay = operation === "server" || operation === "mail";
+    if (isForRelay && values.operation !== "seen") owed[id] = Date.now();
     var promise = expect(scope, String(id), what, options, function () {
       send(id, "cancel", "{}");
-      // These go to the relay, whose silence is not the device's failure.
-      return operation === "server" || operation === "mail" ? { error: "the relay did not answer", code: "lab" } : undefined;
+      // The relay's silence is not the device's failure.
+      return isForRelay ? { error: "the relay did not answer", code: "lab" } : undefined;
     });
-    send(id, operation, json);
+    var isOrder = operation === "server" && values.operation !== "seen";
+    held.push({ key: String(id), isOrder: isOrder, send: send.bind(null, id, operation, json) });
+    sendHeld();
     return promise;
   }
 
@@ -92,6 +128,7 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
         return call(scope, "send", "send", { socket: id, data: wireData(data), to: to && { host: to.host, port: to.port } });
       },
       receive: function (/** @type {any} */ options) {
+        checkOptions("receive", options, ["length", "binary", "timeout"]);
         var values = { socket: id, binary: !!(options && options.binary), length: options && options.length };
         return call(scope, "receive", "receive", values, options).then(function (/** @type {any} */ received) {
           socket.peer = received.peer || socket.peer;
@@ -122,6 +159,24 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
     }
   }
 
+  /** JSON would drop what a mistyped name gives, and with it the check or the fault.
+   * @param {string} operation @param {any} values */
+  function checkValues(operation, values) {
+    Object.keys(values || {}).forEach(function (key) {
+      var value = values[key];
+      var isLost = value === undefined || (typeof value === "number" && !isFinite(value)) || (value === null && operation === "expect");
+      if (isLost) throw new TypeError(operation + "() got " + value + " as its " + key);
+    });
+  }
+
+  /** Refuses an expectation that nobody would answer for.
+   * @param {Scope} scope */
+  function checkAnswerable(scope) {
+    if (host.role) return;
+    if (!answerable || (scope.isTest && scope !== answerable)) throw new Error("expect() came too late to be checked; return the promise that leads to it");
+    if (answerable.isSetUp) throw new Error("in before(), expect() would hold for one test only; call it in beforeEach()");
+  }
+
   /** @param {Scope} scope @param {string} handler @param {any} state @param {object} trigger */
   function wake(scope, handler, state, trigger) {
     if (!scope.isTest || scope.over || scope.sleeps) throw new Error("a running test can ask to be woken once");
@@ -136,9 +191,7 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
   var methods = {
     fetch: function (scope, url, options) {
       var given = options || {};
-      Object.keys(given).forEach(function (key) {
-        if (FETCH_OPTIONS.indexOf(key) < 0) throw new TypeError("t.fetch() takes the options " + FETCH_OPTIONS.join(", ") + ", not " + key);
-      });
+      checkOptions("t.fetch", options, ["method", "headers", "body", "binary", "timeout"]);
       checkTrust(scope, url);
       var values = { url: url, method: given.method || "GET", headers: given.headers || {}, body: wireData(given.body), binary: !!given.binary };
       return call(scope, "fetch", "fetch " + url, values, options);
@@ -148,6 +201,7 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
       return open(scope, "websocket", "open " + url, { url: url }, options);
     },
     connect: function (scope, to, options) {
+      checkOptions("t.connect", options, ["tls", "timeout"]);
       var tls = options && options.tls !== undefined ? !!options.tls : /^(tls|https|wss):/.test(to.url || "");
       return open(scope, "connect", "connect to " + to.host + ":" + to.port, { host: to.host, port: to.port, tls: tls }, options);
     },
@@ -165,6 +219,8 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
       var server = { host: address.host, port: address.port, url: address.url };
       ["set", "respond", "send", "expect", "seen", "push", "call"].forEach(function (operation) {
         server[operation] = function (/** @type {any} */ values) {
+          if (/^(set|respond|expect)$/.test(operation)) checkValues(operation, values);
+          if (operation === "expect") checkAnswerable(scope);
           var patience = { timeout: DEFAULT_TIMEOUT + ((values && values.wait) || 0) };
           var control = { server: name, operation: operation, arguments: values === undefined ? {} : values };
           return call(scope, "server", name + "." + operation, control, patience);
@@ -189,9 +245,26 @@ Relaylab.installCalls = function (global, host, makePromise, skip) {
     call: call,
     expect: expect,
     deliver: deliver,
+    areServersClean: false,
+    isRelayOverdue: function () {
+      return Object.keys(owed).some(function (id) {
+        return Date.now() - owed[id] > RELAY_PATIENCE;
+      });
+    },
+    // What a test told the servers must not count for the next one, even if a crash or an outage kept it from ending.
+    begin: function (scope) {
+      answerable = scope;
+      if (api.areServersClean) return;
+      return call(scope, "server", "the test servers", { operation: "begin" }).then(function () {
+        api.areServersClean = true;
+      });
+    },
     // Each test answers for what it told the servers to expect, and leaves them as it found them.
     settle: function (scope) {
+      answerable = null;
+      api.areServersClean = false;
       return call(scope, "server", "the test servers", {}).then(function (/** @type {any} */ settlement) {
+        api.areServersClean = true;
         if (settlement.log) host.log(settlement.log);
         if (settlement.unmet.length && scope.failure === null && scope.skip === null) scope.failure = settlement.unmet.join("\n");
       });

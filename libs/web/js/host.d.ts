@@ -66,6 +66,8 @@ interface Reply {
 interface Scope {
   name: string;
   isTest: boolean;
+  /** It is that of the `before` hooks. */
+  isSetUp?: boolean;
   failure: string | null;
   skip: string | null;
   over: boolean;
@@ -77,6 +79,8 @@ interface Scope {
   labError?: string;
   /** It has asked to be woken. */
   sleeps?: boolean;
+  /** On a partner: the device's script context that made the call. */
+  caller?: string;
 }
 
 interface Calls {
@@ -88,6 +92,11 @@ interface Calls {
   expect(scope: Scope, key: string, what: string, options: any, onSilence?: () => Reply | undefined): any;
   /** False if nobody waits for it. */
   deliver(key: string, reply: Reply): boolean;
+  /** Whether the servers are known to hold nothing of an earlier test. */
+  areServersClean: boolean;
+  /** Whether the relay has long owed an answer. */
+  isRelayOverdue(): boolean;
+  begin(scope: Scope): unknown;
   settle(scope: Scope): unknown;
 }
 
@@ -97,6 +106,8 @@ interface Partners {
   /** Fails the test that this partner serves. */
   fail(message: string): void;
   mail(from: string, topic: string, body: any): void;
+  /** This context goes on with a test that slept. */
+  resume(): void;
   settle(scope: Scope): unknown;
 }
 
@@ -106,7 +117,7 @@ interface Timers {
   fire(id: number): void;
   /** Whether a time-out of at most `longest` milliseconds is pending. */
   hasShort(longest: number): boolean;
-  /** Calls back once no timer is pending. From now on, intervals fire one last time. */
+  /** Calls back once no timer is pending. From now on, intervals fire one last time, and the long timers of tests that failed never. */
   whenQuiet(callback: () => void): void;
 }
 
@@ -120,7 +131,7 @@ declare var Relaylab: {
   installCalls(global: any, host: Host, make: MakePromise, skip: (scope: Scope, reason: string) => void): Calls;
   installPartners(global: any, host: Host, make: MakePromise, calls: Calls, open: (name: string, isTest: boolean) => Scope, timers: Timers): Partners;
   sampler(global: any, host: Host, body: Function, options: { samples?: number }): Function;
-  installTimers(global: any, host: Host, guard: (callback: () => void) => () => void): Timers;
+  installTimers(global: any, host: Host, current: () => Scope | null, guard: (scope: Scope | null, callback: () => void) => () => void): Timers;
   install(global: any, host: Host): Suite;
 };
 

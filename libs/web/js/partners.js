@@ -9,7 +9,7 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
   /** How long the end of a test waits for a partner's timers, which may yet throw. */
   var TIMER_GRACE = 1000;
   var FOR_EVER = { timeout: 2147483647 };
-  /** Tells this context's calls from those of earlier units. */
+  /** Tells this context's calls and messages from those of earlier units. */
   var prefix = Math.random().toString(36).slice(2) + ":";
   var lastId = 0;
   /** Messages that nobody has asked for yet, and those who wait for one, by topic.
@@ -27,10 +27,19 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
   /** The first error that nothing caught on this partner since a test last ended.
    * @type {string | null} */
   var fault = null;
+  var isResumed = false;
+  /** On a partner: the device's context that it last heard from, and whether that one is in a test. */
+  var caller = "";
+  var isInTest = false;
+  /** Settles once the partner knows where the caller's servers are.
+   * @type {any} */
+  var located = null;
 
-  /** @param {Scope} scope @param {string} to @param {string} topic @param {unknown} body */
+  /** @param {Scope} scope @param {string} to @param {string} topic @param {Record<string, unknown>} body */
   function post(scope, to, topic, body) {
     used[to] = true;
+    body.caller = host.role ? scope.caller : prefix;
+    body.resumes = isResumed;
     return calls.call(scope, "mail", "reach " + to, { to: to, topic: topic, body: body });
   }
 
@@ -173,9 +182,7 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     },
     // The test is over. The answer proves that this partner lived through it, and brings its fault and the rest of its log.
     "end of test": function () {
-      for (var port in sockets) sockets[port].close().then(undefined, ignore);
-      sockets = {};
-      topics = Object.create(null);
+      leaveTest();
       var deadline = Date.now() + TIMER_GRACE;
       return makePromise(function whenQuiet(resolve, reject) {
         if (timers.hasShort(TIMER_GRACE) && Date.now() < deadline) return global.setTimeout(whenQuiet, 10, resolve, reject);
@@ -185,9 +192,50 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     }
   };
 
+  function leaveTest() {
+    for (var port in sockets) sockets[port].close().then(undefined, ignore);
+    sockets = {};
+    topics = Object.create(null);
+    isInTest = false;
+  }
+
+  /** @param {{caller: string, resumes: boolean}} letter One from the device. */
+  function followCaller(letter) {
+    if (letter.caller !== caller) located = null;
+    // The device crashed in its last test, and the next must not answer for that one.
+    if (letter.caller !== caller && isInTest && !letter.resumes) {
+      leaveTest();
+      fault = null;
+    }
+    caller = letter.caller;
+    isInTest = true;
+  }
+
+  /** Each unit asks for the servers anew, and gets others if the relay has restarted.
+   * @param {Scope} scope @param {() => unknown} act */
+  function withServers(scope, act) {
+    if (!host.servers) return act();
+    located = located || calls.call(scope, "server", "the test servers", { operation: "locate" }).then(function (/** @type {any} */ servers) {
+      host.servers = servers;
+    }, function (/** @type {Error} */ error) {
+      located = null;
+      throw error;
+    });
+    return located.then(act);
+  }
+
+  /** @param {Scope} scope @param {any} request */
+  function perform(scope, request) {
+    var options = { timeout: request.timeout };
+    if (Object.prototype.hasOwnProperty.call(operations, request.operation)) return operations[request.operation](scope.t, request.values, options);
+    if ((host.commands || []).indexOf(request.operation) < 0) throw new Error("the partner has no such operation");
+    return calls.call(scope, "exec", "its command", request, options);
+  }
+
   /** @param {string} from @param {any} request */
   function serve(from, request) {
     var scope = openScope(request.operation, false);
+    scope.caller = request.caller;
     var isAnswered = false;
     /** @param {Reply} reply */
     function answer(reply) {
@@ -202,10 +250,7 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     }
     var timer = global.setTimeout(answer, request.timeout, { error: "timed out after " + request.timeout + " ms", code: "timeout" });
     makePromise(function (resolve) {
-      var options = { timeout: request.timeout };
-      if (Object.prototype.hasOwnProperty.call(operations, request.operation)) resolve(operations[request.operation](scope.t, request.values, options));
-      else if ((host.commands || []).indexOf(request.operation) < 0) throw new Error("the partner has no such operation");
-      else resolve(calls.call(scope, "exec", "its command", request, options));
+      resolve(withServers(scope, perform.bind(null, scope, request)));
     }).then(
       function (/** @type {unknown} */ value) {
         JSON.stringify(value);
@@ -233,7 +278,11 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
       if (fault === null) fault = text.slice(0, 4096);
       addToLog(text + "\n");
     },
+    resume: function () {
+      isResumed = true;
+    },
     mail: function (from, kind, body) {
+      if (host.role && from === DEVICE && (kind === "call" || kind === "message")) followCaller(body);
       if (kind === "call" && host.role) serve(from, body);
       if (kind === "reply") {
         delete asked[body.key];
@@ -243,6 +292,8 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
         for (var key in asked) if (asked[key] === body.role) calls.deliver(key, { error: body.reason, code: "lab" });
       }
       if (kind !== "message") return;
+      // An agent that restarts reads its mailbox from the start.
+      if (!host.role && !isResumed && body.caller && body.caller !== prefix) return;
       var waiting = topic(body.topic);
       while (waiting.keys.length) if (calls.deliver(/** @type {string} */ (waiting.keys.shift()), { value: body.body })) return;
       waiting.bodies.push(body.body);

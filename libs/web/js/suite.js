@@ -29,9 +29,12 @@ Relaylab.install = function (global, host) {
     host.failUnit("unhandled rejection: " + describeError(error));
   });
 
+  function currentScope() {
+    return running && running.scope;
+  }
+
   // An exception in a timer belongs to the test that set the timer.
-  var timers = Relaylab.installTimers(global, host, function (callback) {
-    var scope = running && running.scope;
+  var timers = Relaylab.installTimers(global, host, currentScope, function (scope, callback) {
     return function () {
       try {
         callback();
@@ -57,17 +60,27 @@ Relaylab.install = function (global, host) {
       return calls.methods[name](this.scope, a, b, c);
     };
   });
-  /** What follows each test, to hear what its partners and servers have to say.
+  /** What follows each test, to hear what its partners have to say.
    * @type {Function[]} */
   var settlers = [];
-  if (host.roles && host.roles.length) settlers.push(settler(partners.settle));
-  if (host.servers && Object.keys(host.servers).length) settlers.push(settler(calls.settle));
-
-  /** @param {(scope: Scope) => unknown} settleWith */
-  function settler(settleWith) {
-    return function (/** @type {{scope: Scope}} */ t) {
-      return t.scope.sleeps && t.scope.failure === null ? undefined : settleWith(t.scope);
-    };
+  if (host.roles && host.roles.length) {
+    settlers.push(function (/** @type {{scope: Scope}} */ t) {
+      return t.scope.sleeps && t.scope.failure === null ? undefined : partners.settle(t.scope);
+    });
+  }
+  /** What goes before the unit's hooks, and before each test.
+   * @type {Function[]} */
+  var openers = [];
+  /** A test that falls asleep answers to its servers too, as other tests use them meanwhile.
+   * @type {Function[]} */
+  var closers = [];
+  if (host.servers && Object.keys(host.servers).length) {
+    openers.push(function (/** @type {{scope: Scope}} */ t) {
+      return calls.begin(t.scope);
+    });
+    closers.push(function (/** @type {{scope: Scope}} */ t) {
+      return calls.settle(t.scope);
+    });
   }
 
   /** @param {Scope | null} scope @param {unknown} error */
@@ -231,10 +244,10 @@ Relaylab.install = function (global, host) {
       else host.end(scope.skip === null ? "passed" : "skipped", scope.skip || scope.judged || "");
     });
     if (scope.skip !== null || scope.failure !== null) return;
-    schedule(scope, settlers, true);
+    schedule(scope, settlers.concat(closers), true);
     schedule(scope, hooks.afterEach, true);
     agenda.push(awaitAnswer, { scope: scope, body: test.body, always: false });
-    schedule(scope, hooks.beforeEach, false);
+    schedule(scope, openers.concat(hooks.beforeEach), false);
   }
 
   function run() {
@@ -245,6 +258,7 @@ Relaylab.install = function (global, host) {
       })
     );
     var setUp = openScope("before()", false);
+    setUp.isSetUp = true;
     var tearDown = openScope("after()", false);
     var position = 0;
     function nextTest() {
@@ -259,9 +273,9 @@ Relaylab.install = function (global, host) {
       timers.whenQuiet(host.done);
     });
     if (chosen.length) {
-      schedule(tearDown, hooks.after, true);
+      schedule(tearDown, hooks.after.length ? openers.concat(hooks.after, closers) : [], true);
       agenda.push(nextTest);
-      schedule(setUp, hooks.before, false);
+      schedule(setUp, openers.concat(hooks.before), false);
     }
     advance();
   }
@@ -306,6 +320,7 @@ Relaylab.install = function (global, host) {
   };
   global.onWake = function (/** @type {string} */ name, /** @type {Function} */ body) {
     checkRegistration("onWake", body);
+    if (Object.prototype.hasOwnProperty.call(calls.handlers, name)) throw new Error('onWake("' + name + '", ...) is registered twice');
     calls.handlers[name] = body;
   };
   global.operation = function (/** @type {string} */ name, /** @type {Function} */ body) {
@@ -329,6 +344,9 @@ Relaylab.install = function (global, host) {
       var body = function (/** @type {unknown} */ t) {
         return calls.handlers[handler](t, JSON.parse(json));
       };
+      // What the servers have seen while the test slept is kept for its handler.
+      calls.areServersClean = true;
+      partners.resume();
       tests = [{ name: name, body: body, timeout: 0, skip: null }];
       run();
     },
@@ -339,6 +357,7 @@ Relaylab.install = function (global, host) {
       partners.mail(from, topic, JSON.parse(json));
     },
     interrupt: function (message) {
+      if (running && calls.isRelayOverdue()) running.scope.labError = message + ", while the relay did not answer";
       if (!running) host.failUnit(message);
       else if (question) question.scope.unanswered = "nobody answered: " + message;
       else if (running.scope.failure === null) running.scope.failure = message;

@@ -1,8 +1,11 @@
 // Timers that the runtime can see, so that a unit is not over while one of its callbacks could still throw.
-Relaylab.installTimers = function (global, host, guard) {
+Relaylab.installTimers = function (global, host, currentScope, guard) {
   "use strict";
 
-  /** @type {Record<number, {callback: () => void, ms: number, every: number | null}>} */
+  // A test that fails never reaches the line that clears its timer.
+  var PATIENCE_AFTER_FAILURE_MS = 1000;
+
+  /** @type {Record<number, {callback: () => void, ms: number, every: number | null, scope: Scope | null}>} */
   var timers = {};
   var pending = 0;
   var lastId = 0;
@@ -15,10 +18,11 @@ Relaylab.installTimers = function (global, host, guard) {
       if (typeof callback !== "function") throw new TypeError("a timer needs a function");
       var values = Array.prototype.slice.call(arguments, 2);
       var ms = Math.min(Math.max(Number(delay) || 0, 0), 2147483647);
-      var guarded = guard(function () {
+      var scope = currentScope();
+      var guarded = guard(scope, function () {
         callback.apply(global, values);
       });
-      timers[++lastId] = { callback: guarded, ms: ms, every: repeats ? Math.max(ms, 1) : null };
+      timers[++lastId] = { callback: guarded, ms: ms, every: repeats ? Math.max(ms, 1) : null, scope: scope };
       pending++;
       host.setTimer(lastId, ms);
       return lastId;
@@ -59,6 +63,10 @@ Relaylab.installTimers = function (global, host, guard) {
       return false;
     },
     whenQuiet: function (callback) {
+      for (var id in timers) {
+        var scope = timers[id].scope;
+        if (scope && scope.failure !== null && timers[id].ms > PATIENCE_AFTER_FAILURE_MS) clear(Number(id));
+      }
       onQuiet = callback;
       checkQuiet();
     }

@@ -25,6 +25,7 @@ struct Findings {
     present: Vec<Symptom>,
     may_be_black: bool,
     is_playing: bool,
+    load_exception: Option<String>,
 }
 
 impl<L: Link> WebApp<L> {
@@ -37,8 +38,8 @@ impl<L: Link> WebApp<L> {
         let (start, is_new) = (Instant::now(), self.screens_pictured.insert(self.last.observation.screen.clone()));
         let (mut examination, mut was_blank) = (Examination::default(), false);
         loop {
-            let Findings { present, may_be_black, is_playing } = self.ask("examine")?;
-            examination.symptoms = present;
+            let Findings { present, may_be_black, is_playing, load_exception } = self.ask("examine")?;
+            (examination.symptoms, examination.load_exception) = (present, load_exception);
             let awaits_picture = examination.symptoms.iter().any(|symptom| symptom.kind != FaultKind::InvisibleFocus);
             if is_new || may_be_black || was_blank {
                 self.screenshot = None;

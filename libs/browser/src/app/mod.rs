@@ -132,7 +132,7 @@ impl<L: Link> WebApp<L> {
         if new.document != self.last.document && new.status >= 400 && !may_navigate {
             let detail = format!(
                 "the app ends at {}, which answers {}",
-                new.address.rsplit('/').next().unwrap_or_default(),
+                new.address.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or("a page"),
                 new.status
             );
             self.symptoms.push(Symptom { kind: FaultKind::Exception, detail });
@@ -204,10 +204,14 @@ impl<L: Link> Driver for WebApp<L> {
         self.keys.adopt(self.options.sensing.remote, platform);
         self.last.document.clear();
         (self.unreported, self.symptoms) = Default::default();
-        match self.sight(&[], true, &Query::default())?.is_gone {
-            true => Err(DriverError::Lab(format!("{} gave an error page; check the app's address", self.last.address))),
-            false => Ok(()),
+        if !self.sight(&[], true, &Query::default())?.is_gone {
+            return Ok(());
         }
+        let remedy = match self.last.status {
+            413 => "through the relay, a page can have 16 MiB",
+            _ => "check the app's address",
+        };
+        Err(DriverError::Lab(format!("{} gave an error page; {remedy}", self.last.address)))
     }
 
     fn key(&mut self, key: Key) -> Result<()> {

@@ -39,7 +39,7 @@ impl Reader for Junit {
             report.flaw.note("there is no <testsuite> element in UTF-8");
         }
         if let Some(case) = report.case.as_mut().filter(|case| case.outcome.status == Status::Passed) {
-            case.judge(Status::Failed, Some("it never ended".into()));
+            case.judge(Status::Failed, Some(crate::NEVER_ENDED.into()));
         }
         report.end_case();
         cases.append(&mut report.ended);
@@ -70,6 +70,7 @@ struct Suite {
     tests: u64,
     failures: u64,
     errors: u64,
+    skipped: u64,
     tally_before: Tally,
 }
 
@@ -125,7 +126,8 @@ impl Handler for Report {
                 let count = |key| tag.attribute(key).and_then(|count| count.trim().parse().ok()).unwrap_or(0);
                 let name = case::name(tag.attribute("name").unwrap_or_default());
                 let (tests, failures, errors) = (count("tests"), count("failures"), count("errors"));
-                suite = Some(Suite { name, tests, failures, errors, tally_before: self.tally });
+                suite =
+                    Some(Suite { name, tests, failures, errors, skipped: count("skipped"), tally_before: self.tally });
                 self.has_suites = true;
             }
             // A failure directly in a suite is one of its set-up or tear-down.
@@ -185,14 +187,19 @@ impl Report {
         let outcome = Outcome { duration_ms, ..Outcome::new(Some(case::name(name)), Status::Passed) };
         let case =
             self.case.insert(Case { outcome, depth: self.open.len(), log: Log::default(), awaits_message: false });
+        let mut unknown = None;
         for word in ["status", "result"].into_iter().filter_map(|key| tag.attribute(key)) {
-            match &*word.to_ascii_lowercase() {
+            match &*word.to_ascii_lowercase().replace([' ', '_', '-'], "") {
+                "" | "run" | "completed" | "pass" | "passed" | "ok" | "success" | "successful" | "succeeded" => {}
                 "fail" | "failed" | "failure" | "error" | "errored" | "timeout" => case.judge(Status::Failed, None),
                 "notrun" | "disabled" | "skip" | "skipped" | "suppressed" | "ignored" | "pending" => {
                     case.judge(Status::Skipped, None)
                 }
-                _ => {}
+                _ => unknown = Some(word),
             }
+        }
+        if let Some(word) = unknown.filter(|_| case.outcome.status == Status::Passed) {
+            case.judge(Status::Error, case::message(&format!("its status `{word}` is not known to mean a pass")));
         }
         case.awaits_message = false;
         case.child(tag);
@@ -207,7 +214,7 @@ impl Report {
     }
 
     /// Writers count reruns and assertions in their own ways, so only a claim of more than is there is a flaw.
-    fn check(&mut self, Suite { name, tests, failures, errors, tally_before }: &Suite) {
+    fn check(&mut self, Suite { name, tests, failures, errors, skipped, tally_before }: &Suite) {
         let (found, failed) = (self.tally.total() - tally_before.total(), self.tally.failed - tally_before.failed);
         // pytest counts an error in tear-down as a further test.
         // It also counts subtests, and does not list them.
@@ -216,6 +223,8 @@ impl Report {
             self.flaw.note(format_args!("the suite '{name}' claims {tests} tests but has {found}"));
         } else if failed == 0 && (*failures > 0 || *errors > 0) {
             self.flaw.note(format_args!("the suite '{name}' claims failures or errors, but none of its tests has one"));
+        } else if *skipped > 0 && self.tally.passed - tally_before.passed == found && found > 0 && !is_pytest {
+            self.flaw.note(format_args!("the suite '{name}' claims skipped tests, but all of its tests have passed"));
         }
     }
 }

@@ -66,18 +66,24 @@ impl<'a> Point<'a> {
         let text = text.strip_prefix('-').filter(|rest| rest.is_empty() || rest.starts_with(' ')).unwrap_or(text);
         let status = if is_ok { Status::Passed } else { Status::Failed };
         let mut point = Self { number, description: text.trim_ascii(), status, reason: "", duration_ms: None };
-        let mut hashes = memchr::memchr_iter(b'#', text.as_bytes());
-        let Some(hash) = hashes.find(|&at| at == 0 || text.as_bytes()[at - 1].is_ascii_whitespace()) else {
-            return point;
-        };
+        let is_blank = |at: usize| text.as_bytes().get(at).is_none_or(u8::is_ascii_whitespace);
+        let hashes = || memchr::memchr_iter(b'#', text.as_bytes()).filter(|&at| at == 0 || is_blank(at - 1));
+        // Few tools escape a selector such as `#skip-intro` in a name, so a sign that stands alone comes first.
+        let Some(hash) = hashes().find(|at| is_blank(at + 1)).or_else(|| hashes().next()) else { return point };
         let comment = text[hash + 1..].trim_ascii();
         let (word, rest) = split_word(comment);
-        let is = |directive: &str| word.eq_ignore_ascii_case(directive);
+        let (stands_alone, is_whole) =
+            (is_blank(hash + 1), comment[word.len()..].bytes().next().is_none_or(|next| b": \t".contains(&next)));
+        // A failure is excused only by the exact word: "not ok 3 - counts # skips" is a failure.
+        let is = |directive: &str| stands_alone && is_whole && word.eq_ignore_ascii_case(directive);
         match word {
-            // A failure is excused only by the exact word: "not ok 3 - counts # skips" is a failure.
-            _ if is("skip") || (is_ok && is_skip(word)) => (point.status, point.reason) = (Status::Skipped, rest),
+            _ if is("skip") || (is_ok && is_skip(word) && (stands_alone || is_whole)) => {
+                (point.status, point.reason) = (Status::Skipped, rest)
+            }
             _ if is("todo") && is_ok => point.reason = comment,
-            _ if is("todo") || word == "XFAIL" => (point.status, point.reason) = (Status::Skipped, comment),
+            _ if is("todo") || (word == "XFAIL" && is(word)) => {
+                (point.status, point.reason) = (Status::Skipped, comment)
+            }
             "TIMEOUT" | "ERROR" if is_kernel => (point.status, point.reason) = (Status::Failed, comment),
             "time" if comment.starts_with("time=") => point.duration_ms = time(&comment[5..]),
             "timeout" if !is_ok => point.reason = comment,

@@ -76,3 +76,12 @@ fn pytest_counts_subtests_that_it_does_not_list() {
     assert_eq!(report("pytest tests"), relaylab_formats::Ending::Complete);
     assert_ne!(report("other"), relaylab_formats::Ending::Complete);
 }
+
+#[test]
+fn only_what_is_known_to_be_a_pass_passes() {
+    let cases = "<testcase name='a' status='run' result='completed'/><testcase name='b' status='crashed'/>\
+                 <testcase name='c' status='Not Run'/><testcase name='d' result='Inconclusive'><skipped/></testcase>";
+    let reading = junit(&format!("<testsuite>{cases}</testsuite>")).complete();
+    assert!(reading.has(&["passed a", "error b", "skipped c", "skipped d"]).message(1).contains("`crashed`"));
+    junit("<testsuite skipped='1'><testcase name='a'/></testsuite>").incomplete("claims skipped tests");
+}

@@ -4,6 +4,7 @@ mod consoles;
 mod endings;
 mod junit;
 mod libtest;
+mod limits;
 mod properties;
 mod tap;
 

@@ -4,7 +4,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
-use relaylab_formats::Ending;
+use relaylab_damage::fuzz;
+use relaylab_formats::{Ending, listing};
 use relaylab_protocol::{Format, limits};
 
 use crate::{consoles, junit, libtest, read, read_pieces, tap};
@@ -56,6 +57,30 @@ proptest! {
     fn noise_is_never_complete(noise in vec(any::<u8>(), 0..200), (format, _) in select(valid_streams())) {
         prop_assert!(matches!(read(format, noise).ending, Ending::Incomplete(_)));
     }
+}
+
+#[test]
+fn damaged_streams_and_listings() {
+    let benchmarks = r#"{"context": {"num_cpus": 2}, "benchmarks": [
+        {"name": "a", "run_name": "a", "repetitions": 2, "real_time": 1.5, "time_unit": "ns", "odd": NaN},
+        {"name": "a", "run_name": "a", "repetitions": 2, "real_time": 1.7, "cpu_time": 1.6, "bytes_per_second": 1e9},
+        {"name": "a_median", "run_name": "a", "aggregate_name": "median", "real_time": 1.6},
+        {"name": "b", "error_occurred": true, "error_message": "no \"tuner\" }"}]}"#;
+    for (format, stream) in valid_streams().into_iter().chain([(Format::Gbench, benchmarks.into())]) {
+        fuzz(format.as_str(), stream, |bytes| read(format, bytes).ending == Ending::Complete);
+    }
+    for (format, list) in [
+        (Format::Gtest, "Tuner.\n  Locks\nAll/Band.  # TypeParam = int\n  DISABLED_Scans/0  # GetParam() = 1\n"),
+        (Format::Libtest, "tuner::locks: test\nscans: benchmark\n\n1 test, 1 benchmark\n"),
+    ] {
+        fuzz(&format!("a list of {format} cases"), list, |bytes| listing::parse(format, bytes).len() == 2);
+    }
+}
+
+#[test]
+fn an_endless_suite_is_not_repeated_for_each_listed_case() {
+    let cases = listing::parse(Format::Gtest, format!("{}.\n  A\n  B\n", "€".repeat(100_000)).as_bytes());
+    assert!(cases.len() == 2 && cases.iter().all(|case| case.name.len() < 2 * limits::NAME_BYTES));
 }
 
 #[test]

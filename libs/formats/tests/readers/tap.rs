@@ -98,6 +98,20 @@ fn directives_follow_the_specification() {
 }
 
 #[test]
+fn a_selector_in_a_name_is_no_directive() {
+    let stream = "not ok the #skip button\nnot ok shows #skip-intro\nnot ok route # todo/5\nok clicks #skip-intro\n\
+                  ok clicks #play # skip no player\nok old #SKIP\n1..6";
+    tap(stream).complete().has(&[
+        "failed the #skip button",
+        "failed shows #skip-intro",
+        "failed route # todo/5",
+        "passed clicks #skip-intro",
+        "skipped clicks #play",
+        "skipped old",
+    ]);
+}
+
+#[test]
 fn a_pass_is_live_and_a_failure_waits_for_its_comments() {
     assert_eq!(tap("1..2\nok 1 a\n").live, 1);
     let reading = tap("1..2\nnot ok 1 a\n# line 3\n# TAP version 13\n# ok 1 echoed\nok 2 b\n").complete();

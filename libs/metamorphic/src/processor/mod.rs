@@ -83,6 +83,17 @@ pub(crate) struct Answer {
     pub exchanges: Vec<u64>,
 }
 
+impl Answer {
+    /// Whether it names nothing. Beside an empty output, a zero is taken to count it.
+    pub fn is_empty(&self) -> bool {
+        let mut outputs = self.outputs.values().filter(|output| **output != 0 && **output != "0").peekable();
+        match &self.ids {
+            Some(ids) => ids.iter().all(Value::is_blank),
+            None => outputs.peek().is_some() && outputs.all(|output| Value::from_json(output).is_blank()),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Trouble {
     Inexpressible(String),

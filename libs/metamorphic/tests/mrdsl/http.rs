@@ -33,10 +33,6 @@ request = [
 "#;
 const FEWER: &str = "[ Limit(m1) > Limit(m2) implies Found(m1)->includesAll(Found(m2)) ]";
 
-fn answer(status: u16, body: Json) -> HttpResponse {
-    HttpResponse { status, body: body.to_string().into(), ..HttpResponse::default() }
-}
-
 fn size(request: &HttpRequest) -> usize {
     request.url.rsplit('=').next().unwrap().parse().unwrap()
 }
@@ -186,6 +182,15 @@ fn mistakes_in_a_definition_are_placed() {
 }
 
 #[test]
+fn only_the_start_of_an_endless_name_is_searched_for_a_hint() {
+    let (folder, known) = (Folder::empty(), "a".repeat(100));
+    folder.write("long.toml", &format!("command.run = ['x']\nsettings.{known} = 1"));
+    let definition = Definition::load("long.toml", folder.0.path()).unwrap();
+    let complaint = definition.with([(known + &"€".repeat(100_000), "1".into())].into()).err().unwrap();
+    assert!(complaint.contains("did you mean `aaa"));
+}
+
+#[test]
 fn a_stop_between_two_uploads_removes_the_first_and_gives_no_verdict() {
     struct Stopping<H>(H, AtomicBool);
 
@@ -210,6 +215,19 @@ fn a_stop_between_two_uploads_removes_the_first_and_gives_no_verdict() {
     let seen = host.0.1.lock();
     assert_eq!(seen.iter().map(|request| &*request.method).collect::<Vec<_>>(), ["POST", "PUT", "DELETE"]);
     assert!(seen.iter().all(|request| request.must_finish));
+}
+
+#[test]
+fn a_total_that_the_pages_contradict_is_not_trusted() {
+    let (paged, relation) =
+        (SEARCH.replace("size = 50", "size = 4"), "[ Customer(m2) == 'b' implies Total(m1) == Total(m2) ]");
+    for (total, why) in [(json!(0), "counts 0 matches, and gave 4"), (json!("4"), "counts 4 matches, and gave 8")] {
+        let miscounts = Server::new(|request, _| {
+            let offset: usize = request.url.split(['=', '&']).nth(1).unwrap().parse().unwrap();
+            answer(200, json!({"hits": Vec::from_iter(offset..offset + 4), "total": total}))
+        });
+        all_are(&ask(&paged, relation, &[], &miscounts), Status::Error, why);
+    }
 }
 
 #[test]

@@ -3,7 +3,9 @@
 mod derivation;
 mod http;
 mod language;
+mod limits;
 mod samples;
+mod services;
 mod vacuity;
 
 use std::path::{Path, PathBuf};
@@ -125,6 +127,10 @@ impl<F: Fn(&Json) -> Json + Sync> Host for Calculator<F> {
     fn is_stopped(&self) -> bool {
         false
     }
+}
+
+fn answer(status: u16, body: Json) -> HttpResponse {
+    HttpResponse { status, body: body.to_string().into(), ..HttpResponse::default() }
 }
 
 /// Answers each request, given how many came before it.

@@ -32,6 +32,22 @@ fn a_relation_that_never_has_anything_to_check_is_vacuous() {
 }
 
 #[test]
+fn ids_that_name_nothing_prove_nothing() {
+    let folder = Folder::shop();
+    let judge = |postcondition: &str, total: u32, found: Json| {
+        let program = folder.program("", &format!("[ Limit(m1) > Limit(m2) implies {postcondition} ]")).unwrap();
+        folder.run(&program, &[], |_| json!({"Total": total, "Found": found}))
+    };
+    let includes = "Found(m1)->includesAll(Found(m2))";
+    all_are(&judge(includes, 2, json!([7, null])), Status::Error, "the output `Found` holds a null");
+    for blank in [json!([]), json!(["", " "]), json!([{}])] {
+        all_are(&judge(includes, 2, blank.clone())[..1], Status::Error, "vacuous");
+        all_are(&judge("Found(m1) == Found(m2)", 0, blank)[..1], Status::Error, "vacuous");
+    }
+    all_are(&judge(includes, 2, json!(["", "a"])), Status::Passed, "");
+}
+
+#[test]
 fn a_number_is_not_taken_to_differ_from_its_digits() {
     for mixed in ["Found(m1)->excludes('7')", "Found(m1)->forAll(id | id <> '7')", "Found(m1) <> Set{'7', '8'}"] {
         all_are(&judge(mixed), Status::Error, "it compares the String \"7\" with the number 7");

@@ -50,8 +50,13 @@ impl Resolver<'_> {
             }
             Some(written) => self.expand(written).first().map(|&file| self.files[file].source.clone()),
             // `exclude` says what devices are sent, and they have no use for this file.
-            None => Some(self.root.join("thresholds.toml")).filter(|file| self.is_benchmark() && file.is_file()),
+            None => Some(self.root.join("thresholds.toml")).filter(|file| file.is_file()),
         };
+        if let Some(file) = file.as_ref().filter(|_| !self.is_benchmark()) {
+            let message = r#"it would judge nothing; give the pack type = "benchmark", or the file another name"#;
+            self.diagnostics.push(Diagnostic::about(file, message));
+            return Vec::new();
+        }
         let read = file.map(|file| crate::read_thresholds(&file, units)).transpose();
         read.map_err(|diagnostics| self.diagnostics.extend(diagnostics.0)).unwrap_or_default().unwrap_or_default()
     }

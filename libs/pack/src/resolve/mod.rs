@@ -2,32 +2,32 @@
 
 mod apps;
 mod benchmark;
+mod commands;
 mod firmware;
+mod keys;
 mod network;
 mod ota;
+mod paths;
 mod relations;
+mod scripts;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
-use globset::{Glob, GlobSet};
 use relaylab_protocol::*;
 use relaylab_script::SyntaxChecker;
 use toml::Spanned;
 
-use crate::diagnostic::{Source, nearest};
-use crate::schema::{Argv, HookToml, PackToml, TestToml};
-use crate::shell_scripts::SHELLS;
+use crate::diagnostic::Source;
+use crate::schema::{HookToml, PackToml, TestToml};
 use crate::{Diagnostic, Diagnostics, Pack, PackFile, files};
+pub use commands::check_listed_command;
 pub use network::variable_name;
 #[cfg(feature = "relations")]
 pub use relations::review_relations;
 
-const DEFAULT_MEMORY_MB: u32 = 64;
-/// As with shells, their first argument, unless it is an option, is a file that the pack must have.
-const INTERPRETERS: [&str; 6] = ["python", "python3", "perl", "ruby", "lua", "node"];
 /// Finding a diagnostic's line takes a pass over the file.
 const MOST_DIAGNOSTICS: usize = 100;
 
@@ -45,7 +45,6 @@ pub(crate) fn resolve(root: &Path, source: &Source) -> Result<Pack, Diagnostics>
         roles: BTreeMap::new(),
     };
     let excluded: Vec<_> = toml.exclude.iter().filter_map(|pattern| resolver.glob(pattern)).collect();
-    let excluded = GlobSet::new(excluded).map_err(|error| source.at(0..0, format!("`exclude`: {error}")))?;
     resolver.files = files::list(root, &excluded)?;
     let pack_type = toml.pack_type.as_ref().map(|written| *written.get_ref()).unwrap_or_default();
     let units = match (pack_type, toml.test.iter().find_map(|test| span(&test.ota))) {
@@ -55,10 +54,15 @@ pub(crate) fn resolve(root: &Path, source: &Source) -> Result<Pack, Diagnostics>
         }
         _ => {
             let (tests, helpers) = (source.toml::<PackToml<TestToml>>()?.test, resolver.scripts(&toml.helpers));
-            tests.iter().flat_map(|test| resolver.units(test, &helpers)).collect()
+            tests.iter().flat_map(|test| resolver.units(test, &helpers)).take(limits::UNITS_PER_PACK + 1).collect()
         }
     };
     let manifest = resolver.manifest(pack_type, units);
+    if serde_json::to_vec(&manifest).is_ok_and(|json| json.len() as u64 > limits::MANIFEST_BYTES) {
+        let message =
+            "with its globs expanded, this describes more than 32 MiB of tests and properties; split the pack";
+        resolver.complain(0..0, message);
+    }
     match resolver.diagnostics.is_empty() {
         true => Ok(Pack { manifest, files: resolver.files }),
         false => Err(Diagnostics(resolver.diagnostics)),
@@ -71,14 +75,6 @@ pub fn check_property_name(name: &str) -> Result<(), String> {
         return Err(format!("{name:?} cannot name a property: it must not be empty, hold `=` or start with RELAYLAB_"));
     }
     Ok(())
-}
-
-/// These options change how a program lists or chooses its cases, which is the agent's to decide.
-pub fn check_listed_command(argv: &[String]) -> Result<(), String> {
-    let clashes = |word: &&String| matches!(&***word, "-q" | "--exact" | "--gtest_also_run_disabled_tests");
-    argv.iter()
-        .find(clashes)
-        .map_or(Ok(()), |word| Err(format!("leave `{word}` out of a command whose cases are listed")))
 }
 
 /// All that the first pass reads of a test.
@@ -228,11 +224,7 @@ impl Resolver<'_> {
             true if let Some(files) = scenario => self.scenario_actions(test, files),
             true if let Some(app) = explore => vec![(None, Action::Explore(self.exploration(test, app).into()))],
             true if let Some(files) = relations => self.relations_actions(test, files),
-            true if let Some(page) = page => {
-                let pages = self.expand(page).into_iter();
-                let action = |file: usize| Action::Page(Page { file: self.files[file].name.clone() });
-                pages.map(|file| (self.suffix(page, file), action(file))).collect()
-            }
+            true if let Some(page) = page => self.page_actions(page),
             _ => {
                 let kinds = "`script`, `command`, `page`, `firmware`, `scenario`, `explore` and `relations`";
                 self.complain(test.name.span(), format!("a test needs exactly one of {kinds}"));
@@ -241,194 +233,18 @@ impl Resolver<'_> {
         }
     }
 
-    fn refuse_foreign_keys(&mut self, test: &TestToml) {
-        let has_format = test.format.as_ref().is_some_and(|format| *format.get_ref() != Format::ExitCode);
-        let (script, command) = (("script", test.script.is_some()), ("command", test.command.is_some()));
-        let (scenario, explore) = (("scenario", test.scenario.is_some()), ("explore", test.explore.is_some()));
-        let app = ("scenario` or `explore", scenario.1 || explore.1);
-        let keys = [
-            ("app", span(&test.app), scenario),
-            ("driver", span(&test.driver), app),
-            ("address", span(&test.address), app),
-            ("proxy", span(&test.proxy), app),
-            ("keys", span(&test.keys), explore),
-            ("start", span(&test.start), explore),
-            ("avoid", span(&test.avoid), explore),
-            ("iterations", span(&test.iterations), explore),
-            ("views", span(&test.views), explore),
-            ("init_script", span(&test.init_script), explore),
-            ("focus", span(&test.focus), explore),
-            ("focus_hook", span(&test.focus_hook), explore),
-            ("screen_hook", span(&test.screen_hook), explore),
-            ("remote", span(&test.remote), explore),
-            ("processor", span(&test.processor), ("relations", test.relations.is_some())),
-            ("settings", span(&test.settings), ("relations", test.relations.is_some())),
-            ("helpers", span(&test.helpers), script),
-            ("roles", span(&test.roles).filter(|_| !app.1), script),
-            ("memory_mb", span(&test.memory_mb), script),
-            ("format", span(&test.format).filter(|_| test.firmware.is_none()), command),
-            ("repeats", span(&test.repeats), command),
-            ("list", span(&test.list), command),
-            ("artifacts", span(&test.artifacts), command),
-            ("reboot", span(&test.reboot), command),
-            ("results", span(&test.results), ("format", has_format)),
-            ("results", span(&test.results).filter(|_| has_format), command),
-            ("reboot_timeout", span(&test.reboot_timeout), ("reboot", test.reboot.is_some())),
-        ];
-        for (key, span, (needs, has_it)) in keys {
-            if let Some(span) = span.filter(|_| !has_it) {
-                self.complain(span, format!("`{key}` applies only to a test with `{needs}`"));
+    fn page_actions(&mut self, pattern: &Spanned<String>) -> Vec<(Option<String>, Action)> {
+        let mut actions = Vec::new();
+        for file in self.expand(pattern) {
+            let PackFile { name, source, .. } = self.files[file].clone();
+            if source.metadata().is_ok_and(|file| file.len() > limits::PAGE_BYTES) {
+                self.complain(pattern.span(), format!("{name} is larger than a page may be, 16 MiB"));
             }
+            actions.push((self.suffix(pattern, file), Action::Page(Page { file: name })));
         }
-    }
-
-    /// What a file that a glob matched adds to its unit's name: its path from the glob's folder, with no extension.
-    fn suffix(&self, written: &Spanned<String>, file: usize) -> Option<String> {
-        let (pattern, name) = (tidy(written.get_ref()), &self.files[file].name);
-        let folder_len = pattern[..pattern.find(GLOB_CHARACTERS)?].rfind('/').map_or(0, |slash| slash + 1);
-        let inner = &name[folder_len..];
-        let stem = [".js", ".html", ".htm", ".xml"].into_iter().find_map(|extension| inner.strip_suffix(extension));
-        (*name != pattern).then(|| stem.unwrap_or(inner).into())
-    }
-
-    /// One action for each file; those of a glob come with the file's part of the unit's name.
-    fn script_actions(
-        &mut self,
-        test: &TestToml,
-        script: &Spanned<String>,
-        shared_helpers: &[usize],
-    ) -> Vec<(Option<String>, Action)> {
-        let memory_mb = test.memory_mb.as_ref().map_or(DEFAULT_MEMORY_MB, |memory| *memory.get_ref());
-        if !(1..=2048).contains(&memory_mb) {
-            self.complain(span(&test.memory_mb).unwrap_or_default(), "memory_mb goes from 1 to 2048");
-        }
-        let own_helpers = test.helpers.as_ref().map(|own| self.scripts(own.get_ref())).unwrap_or_default();
-        let own_helpers = own_helpers.into_iter().filter(|helper| !shared_helpers.contains(helper));
-        let helpers: Vec<_> = shared_helpers.iter().copied().chain(own_helpers).collect();
-
-        let mut matched = self.scripts(std::slice::from_ref(script));
-        if !matched.is_empty() {
-            matched.retain(|file| !helpers.contains(file));
-            if matched.is_empty() {
-                self.complain(script.span(), "this names only helper files");
-            }
-        }
-        let action = |file: usize| {
-            let files = helpers.iter().chain([&file]).map(|&index| self.files[index].name.clone()).collect();
-            (self.suffix(script, file), Action::Script(Script { files, memory_mb }))
-        };
-        matched.into_iter().map(action).collect()
-    }
-
-    /// The files that `patterns` name, with their syntax checked.
-    fn scripts(&mut self, patterns: &[Spanned<String>]) -> Vec<usize> {
-        let (mut seen, is_benchmark) = (HashSet::new(), self.is_benchmark());
-        let matched: Vec<_> =
-            patterns.iter().flat_map(|pattern| self.expand(pattern)).filter(|i| seen.insert(*i)).collect();
-        for &index in matched.iter().filter(|index| self.checked_scripts.insert(**index)) {
-            let checked = Source::read(&self.files[index].source).and_then(|source| {
-                benchmark::check_script(&source, is_benchmark)?;
-                let checked = self.syntax.check(&source.text);
-                checked.map_err(|error| source.at_line(error.line, error.column, format!("syntax error: {error}")))
-            });
-            self.diagnostics.extend(checked.err());
-        }
-        matched
-    }
-
-    fn expand(&mut self, written: &Spanned<String>) -> Vec<usize> {
-        let pattern = tidy(written.get_ref());
-        if let Some(index) = self.find(&pattern) {
-            return vec![index];
-        }
-        if !pattern.contains(GLOB_CHARACTERS) {
-            self.missing_file(written.span(), &pattern, "");
-            return Vec::new();
-        }
-        let Some(matcher) = self.glob(written).map(|glob| glob.compile_matcher()) else { return Vec::new() };
-        let matched: Vec<_> =
-            (0..self.files.len()).filter(|&index| matcher.is_match(&self.files[index].name)).collect();
-        if matched.is_empty() {
-            self.complain(written.span(), format!("no file of the pack matches `{pattern}`"));
-        }
-        matched
-    }
-
-    fn command(&mut self, test: &TestToml, argv: &Spanned<Argv>) -> Command {
-        let format = test.format.as_ref().map(|format| *format.get_ref()).unwrap_or_default();
-        let list = test.list.as_ref().filter(|list| *list.get_ref());
-        if let Some(list) = list.filter(|_| !format.can_list() || test.results.is_some()) {
-            self.complain(list.span(), r#"`list` needs format = "gtest" or "libtest", read from standard output"#);
-        }
-        if list.is_some() {
-            self.require(argv.span(), check_listed_command(&argv.get_ref().0));
-        }
-        let artifacts = test.artifacts.iter().flat_map(|globs| globs.get_ref());
-        Command {
-            argv: self.argv(argv, true),
-            format,
-            results: test.results.as_ref().map(|pattern| self.output_glob(pattern)),
-            list: list.is_some(),
-            repeats: self.repeats(test, format),
-            artifacts: artifacts.map(|pattern| self.output_glob(pattern)).collect(),
-            reboot: test.reboot.as_ref().map(|argv| Reboot {
-                argv: self.argv(argv, true),
-                timeout: test.reboot_timeout.as_ref().map_or(Unit::DEFAULT_TIMEOUT, |timeout| timeout.get_ref().0),
-            }),
-        }
-    }
-
-    /// Checks that the pack has the file that a command runs, and lets a program run though its run bit was lost.
-    fn argv(&mut self, argv: &Spanned<Argv>, after_setup: bool) -> Vec<String> {
-        let words = &argv.get_ref().0;
-        let interprets = |program: &str| SHELLS.contains(&program) || INTERPRETERS.contains(&program);
-        let (written, is_program) = match &words[..] {
-            [program, ..] if program.contains('/') => (program, true),
-            [program, file, ..] if interprets(program) && !file.starts_with(['-', '+']) => (file, false),
-            _ => return words.clone(),
-        };
-        let name = tidy(written);
-        let overlays = self.toml.arch.values().map(|folder| format!("{}/{name}", tidy(folder.get_ref())));
-        let found: Vec<_> = overlays.chain([name.clone()]).filter_map(|name| self.find(&name)).collect();
-        let setup_may_make_it = after_setup && self.toml.setup.is_some();
-        if found.is_empty() && !written.starts_with('/') && !setup_may_make_it {
-            self.missing_file(argv.span(), &name, " (a file made on the device needs a [setup] command)");
-        }
-        found.into_iter().for_each(|index| self.files[index].executable |= is_program);
-        words.clone()
-    }
-
-    fn output_glob(&mut self, pattern: &Spanned<String>) -> String {
-        let text = pattern.get_ref();
-        if self.glob(pattern).is_some() && (text.starts_with('/') || text.split('/').any(|part| part == "..")) {
-            self.complain(
-                pattern.span(),
-                "this must be relative to the folder that the command runs in, and stay in it",
-            );
-        }
-        tidy(text)
-    }
-
-    fn glob(&mut self, pattern: &Spanned<String>) -> Option<Glob> {
-        files::glob(&tidy(pattern.get_ref())).map_err(|error| self.complain(pattern.span(), error)).ok()
-    }
-
-    fn find(&self, name: &str) -> Option<usize> {
-        self.files.binary_search_by(|file| file.name.as_str().cmp(name)).ok()
-    }
-
-    fn missing_file(&mut self, span: Range<usize>, name: &str, otherwise: &str) {
-        if self.diagnostics.len() < MOST_DIAGNOSTICS {
-            let hint = match nearest(name, self.files.iter().map(|file| file.name.as_str())) {
-                Some(meant) => format!("; did you mean `{meant}`?"),
-                None => otherwise.into(),
-            };
-            self.complain(span, format!("the pack has no file `{name}`{hint}"));
-        }
+        actions
     }
 }
-
-const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
 
 fn span<T>(value: &Option<Spanned<T>>) -> Option<Range<usize>> {
     value.as_ref().map(Spanned::span)

@@ -27,7 +27,6 @@ fn complete(measurements: Vec<Measurement>) -> Vec<Measurement> {
         }
     }
     for measurement in &mut merged {
-        measurement.samples.truncate(limits::SAMPLES_PER_MEASUREMENT);
         // JSON has no infinity, which converting a huge value could give.
         measurement.samples.iter_mut().for_each(|sample| *sample = sample.clamp(-1e300, 1e300));
         let sorted = sorted(&measurement.samples);
@@ -36,6 +35,11 @@ fn complete(measurements: Vec<Measurement>) -> Vec<Measurement> {
         measurement.per_second = seconds.map(f64::recip).filter(|rate| rate.is_finite());
         if sorted.len() == 1 {
             measurement.samples.clear();
+        }
+        let (count, kept) = (measurement.samples.len(), limits::SAMPLES_PER_MEASUREMENT);
+        if count > kept {
+            let place = |index: usize| (index as u64 * count as u64 / kept as u64) as usize;
+            measurement.samples = (0..kept).map(|index| measurement.samples[place(index)]).collect();
         }
     }
     merged
@@ -114,12 +118,12 @@ fn hold(measurement: &mut Measurement, threshold: &Threshold) -> Result<(), (Sta
     let inside = (bound - value) * direction;
     let margin_percent = if inside == 0.0 { 0.0 } else { (100.0 * inside / bound.abs()).clamp(-1e9, 1e9) };
     let [shown, shown_bound, shown_reference] = [*value, bound, reference].map(|value| quantity(value, unit));
+    let limit = Limit { reference, bound, margin_percent };
     let finding = format!(
-        "`{name}` is {shown}, {:.1}% beyond its limit of {shown_bound} (the reference is {shown_reference})",
-        -margin_percent
+        "`{name}` is {shown}, {}beyond its limit of {shown_bound} (the reference is {shown_reference})",
+        limit.distance()
     );
-    (measurement.limit, measurement.better) =
-        (Some(Limit { reference, bound, margin_percent }), Some(threshold.better));
+    (measurement.limit, measurement.better) = (Some(limit), Some(threshold.better));
     // Converting units may cost the last digit.
     if inside >= -1e-12 * bound.abs() { Ok(()) } else { Err((Status::Failed, finding)) }
 }

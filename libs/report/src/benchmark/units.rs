@@ -123,6 +123,14 @@ mod tests {
     }
 
     #[test]
+    fn damaged_units() {
+        relaylab_damage::fuzz_text("a unit", "KiB/µs", |unit| {
+            assert!(quantity(1.5, unit).starts_with('1'));
+            convert(1.0, unit, "Mbps").is_some()
+        });
+    }
+
+    #[test]
     fn quantities_are_short() {
         let shown = [(0.000_214_99, "ms"), (44930.0, "ns"), (0.0, "ms"), (41666.67, "kB/s"), (-0.5, "")]
             .map(|(value, unit)| quantity(value, unit));

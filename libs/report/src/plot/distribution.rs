@@ -108,7 +108,7 @@ impl Row<'_> {
         let mut details: Vec<_> = interval.into_iter().chain(per_second.map(|rate| quantity(rate, "ops/s"))).collect();
         let verdict = limit.map_or("unjudged".into(), |limit| {
             let side = if is_beyond(self.measurement) { "beyond" } else { "inside" };
-            format!("{:.1}% {side} the limit of {}", limit.margin_percent.abs(), show(limit.bound))
+            format!("{}{side} the limit of {}", limit.distance(), show(limit.bound))
         });
         if self.result.status != Status::Passed && !is_beyond(self.measurement) {
             details.push(format!("test: {}", self.result.status));

@@ -1,5 +1,7 @@
 //! What `uiautomator dump` and `dumpsys window` print.
 
+use std::collections::HashMap;
+
 use crate::xml::{Cursor, Flaw, Tag};
 use crate::{Declared, Probe, View};
 
@@ -92,10 +94,11 @@ impl Hierarchy {
         self.0.iter().rfind(|node| node.is_focused)
     }
 
-    /// The items of a list share their resource id.
-    fn id(&self, node: &Node) -> String {
-        let is_unique = !node.name.is_empty() && self.0.iter().filter(|other| other.name == node.name).count() == 1;
-        if is_unique { node.name.clone() } else { node.path.clone() }
+    /// Makes what gives a node its id. The items of a list share their resource id.
+    fn ids(&self) -> impl Fn(&Node) -> String {
+        let mut uses = HashMap::<_, usize>::new();
+        self.0.iter().for_each(|node| *uses.entry(&node.name).or_default() += 1);
+        move |node| if !node.name.is_empty() && uses[&node.name] == 1 { node.name.clone() } else { node.path.clone() }
     }
 
     pub fn focus(&self) -> Option<View> {
@@ -103,7 +106,7 @@ impl Hierarchy {
             label: node.label.clone(),
             content: node.label.clone(),
             kind: format!("{}{}", node.class, node.name),
-            ..View::new(self.id(node))
+            ..View::new(self.ids()(node))
         })
     }
 
@@ -119,7 +122,33 @@ impl Hierarchy {
 
     /// Android reuses a list's views, so one that is never focused may well be reachable: none counts as offered.
     pub fn declared(&self) -> Vec<Declared> {
-        let declare = |node: &Node| Declared { id: self.id(node), label: node.label.clone(), ..Declared::default() };
+        let id = self.ids();
+        let declare = |node: &Node| Declared { id: id(node), label: node.label.clone(), ..Declared::default() };
         self.0.iter().filter(|node| node.can_have_focus).map(declare).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use relaylab_damage::fuzz_text;
+
+    use super::*;
+
+    const DUMP: &str = r#"<hierarchy rotation="0"><node index="0" resource-id="tv:id/list" focusable="true" enabled="true">
+        <node index="0" resource-id="tv:id/row" focusable="true" enabled="true" focused="true"><node text="A &amp; B"/></node>
+        <node index="1" resource-id="tv:id/row" focusable="true" enabled="true" content-desc="C&#10;D"/></node>
+        <node index="1" resource-id="tv:id/play" class="Button" focusable="true" enabled="true"/></hierarchy>"#;
+
+    #[test]
+    fn damaged_dumps() {
+        fuzz_text("a uiautomator dump", DUMP, |dump| {
+            Hierarchy::read(dump).is_ok_and(|views| {
+                let ids: Vec<_> = views.declared().into_iter().map(|view| view.id).collect();
+                views.focus().is_some_and(|view| view.label == "A & B") && ids == ["/0/0", "/0/1", "#play"]
+            })
+        });
+        fuzz_text("a window", "mCurrentFocus=null\r\n  mCurrentFocus=Window{5d1 u0 a.tv/a.tv.Home}\r\n", |output| {
+            Window::focused(output).is_some_and(|window| window.screen("a.tv") == "Home")
+        });
     }
 }

@@ -89,7 +89,7 @@ impl Engine<'_> {
             match part {
                 Expectation::Event(id) => _ = self.aftermath.events.remove(id),
                 Expectation::Healthy => {
-                    let Examination { symptoms, not_checked } = self.driver.examine()?;
+                    let Examination { symptoms, not_checked, .. } = self.driver.examine()?;
                     if !symptoms.is_empty() {
                         let found = symptoms.iter().map(Symptom::to_string).collect::<Vec<_>>().join("; ");
                         return Err(Stop(Ending::Failed, format!("expected no fault; saw {found}")));

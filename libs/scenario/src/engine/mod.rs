@@ -37,7 +37,7 @@ impl From<DriverError> for Stop {
 struct Aftermath {
     events: BTreeSet<String>,
     has_changed: Option<bool>,
-    /// A handler's input has come since, so further changes are not this input's.
+    /// A handler's input or a launch has come since, so further changes are not this input's.
     is_over: bool,
 }
 
@@ -57,6 +57,7 @@ pub struct Engine<'a> {
     stack: Vec<&'a Step>,
     trail: VecDeque<&'a Step>,
     open_profiles: usize,
+    profile_counts: BTreeMap<String, usize>,
     /// What profiles do not count: handlers and the scenario's delay.
     time_off: Duration,
     conclusion: Conclusion,
@@ -97,6 +98,7 @@ impl<'a> Engine<'a> {
             stack: Vec::new(),
             trail: VecDeque::new(),
             open_profiles: 0,
+            profile_counts: BTreeMap::new(),
             time_off: Duration::ZERO,
             conclusion: Conclusion {
                 ending: Ending::Passed,
@@ -144,7 +146,7 @@ impl<'a> Engine<'a> {
     }
 
     fn launch(&mut self) -> Result<(), Stop> {
-        self.aftermath = Aftermath::default();
+        self.aftermath = Aftermath { has_changed: Some(false), is_over: true, ..Aftermath::default() };
         self.driver.launch()?;
         self.look(Wait::Settled, Vec::new())
     }
@@ -274,7 +276,14 @@ impl<'a> Engine<'a> {
         self.open_profiles -= 1;
         let took = start.elapsed().saturating_sub(self.time_off - time_off);
         let samples = self.conclusion.profiles.entry(name.into()).or_default();
-        samples.extend((samples.len() < MOST_SAMPLES).then_some(took.as_secs_f64() * 1000.0));
+        let (count, sample) = (self.profile_counts.entry(name.into()).or_default(), took.as_secs_f64() * 1000.0);
+        *count += 1;
+        // Each time has the same chance to be kept, so that a late slowdown shows in the median.
+        if samples.len() < MOST_SAMPLES {
+            samples.push(sample);
+        } else if let Some(replaced) = samples.get_mut(fastrand::usize(..*count)) {
+            *replaced = sample;
+        }
         self.log(Detail::Results, |_| format!("{name} took {took:.1?}"));
         if let Some(max) = max.filter(|max| took > *max) {
             return Err(Stop(Ending::Failed, format!("expected {name} to take at most {max:?}; it took {took:.1?}")));

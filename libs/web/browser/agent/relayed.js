@@ -5,9 +5,10 @@
 /** @param {Link} link @param {string} path The job's. @param {JobServers | null} servers
  * @returns {(isWanted: () => boolean) => Operations} */
 function relayOperations(link, path, servers) {
-  /** @param {string} resource @param {object} body @param {(value: unknown) => void} reply @param {() => boolean} mayRepeat */
-  function send(resource, body, reply, mayRepeat) {
-    link.call("POST", path + resource, JSON.stringify(body), function (answer) {
+  /** @param {string} method @param {string} resource @param {object | null} body
+   * @param {(reply: {value?: any, error?: string, code?: string}) => void} reply @param {() => boolean} mayRepeat */
+  function send(method, resource, body, reply, mayRepeat) {
+    link.call(method, path + resource, body && JSON.stringify(body), function (answer) {
       reply({ value: answer });
     }, function (problem) {
       var isTheTestsMistake = problem.code === "invalid" || problem.code === "too_large";
@@ -17,18 +18,22 @@ function relayOperations(link, path, servers) {
 
   return function (isWanted) {
     return {
-      // Tried once: an order is not harmless to repeat, and a relay that went away has lost its servers anyway.
       server: function (reply, json) {
         var order = JSON.parse(json);
+        if (order.operation === "locate") {
+          return send("PUT", "servers", null, function (located) {
+            servers = located.value || servers;
+            reply(located.value ? { value: located.value.servers } : located);
+          }, isWanted);
+        }
         order.instance = servers && servers.instance;
-        send("servers", order, reply, function () {
-          return false;
-        });
+        order.key = randomId();
+        send("POST", "servers", order, reply, isWanted);
       },
       mail: function (reply, json) {
         var letter = JSON.parse(json);
         letter.key = randomId();
-        send("mail", letter, reply, isWanted);
+        send("POST", "mail", letter, reply, isWanted);
       }
     };
   };

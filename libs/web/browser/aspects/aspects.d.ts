@@ -25,6 +25,8 @@ interface Aspect {
   name: string;
   options: AspectOptions;
   hasFired: boolean;
+  /** When each call began that is being timed, by its watchdog's timer. */
+  timedSince: Record<string, number>;
   /** Its `doneBy` has ended. */
   isDone?: boolean;
   /** Since the page was loaded. */

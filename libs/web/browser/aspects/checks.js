@@ -73,8 +73,10 @@ function startTimer(aspect, place) {
     isCounted = true;
   }
   var watchdog = setTimeout(judge.bind(null, "still_running"), limit + 2);
+  aspect.timedSince[watchdog] = Date.now();
   aspect.hasFired = true;
   return function () {
+    delete aspect.timedSince[watchdog];
     clearTimeout(watchdog);
     judge("elapsed");
   };

@@ -8,8 +8,28 @@
  * @property {(name: string, status: string, message: string) => void} end
  * @property {(message: string) => void} fail Something outside any test went wrong.
  * @property {() => void} ownErrors The framework judges uncaught errors itself, until it is done.
+ * @property {() => void} narrow The page runs only its focused tests.
  * @property {() => void} done
  */
+
+/** @param {Function} declare @param {PageRun} run */
+function narrowing(declare, run) {
+  return /** @this {unknown} */ function () {
+    run.narrow();
+    return declare.apply(this, arguments);
+  };
+}
+
+/** No framework lists the tests that an `only` leaves out.
+ * @param {any[]} owners @param {PageRun} run */
+function watchOnly(owners, run) {
+  owners.forEach(function (owner) {
+    var only = owner && owner.only;
+    if (!only) return;
+    owner.only = narrowing(only, run);
+    if (only.each) owner.only.each = narrowing(only.each, run);
+  });
+}
 
 /** @param {{message?: string, stack?: string}} failure */
 function describeFailure(failure) {
@@ -43,6 +63,7 @@ var ADAPTERS = [
       else if (test.todo) run.end(nameOf(test), test.failed ? "skipped" : "failed", test.failed ? "todo" : "it is marked todo, and passes");
       else run.end(nameOf(test), test.failed ? "failed" : "passed", failures.join("\n"));
     });
+    watchOnly([QUnit, QUnit.test, QUnit.module], run);
     QUnit.done(run.done);
     return true;
   },
@@ -55,6 +76,14 @@ var ADAPTERS = [
     function nameOf(test) {
       return (test.parent && test.parent.title ? nameOf(test.parent) + "/" : "") + test.title;
     }
+    var suite = page.Mocha.Suite.prototype;
+    var emitOfSuite = suite.emit;
+    // This event makes `describe` and its kin.
+    suite.emit = function (/** @type {string} */ event, /** @type {any} */ globals) {
+      var answer = emitOfSuite.apply(this, arguments);
+      if (event === "pre-require") watchOnly([globals.describe, globals.it, globals.suite, globals.test], run);
+      return answer;
+    };
     // The page makes the runner, and keeps it to itself.
     runner.emit = function (/** @type {string} */ event, /** @type {any} */ test, /** @type {unknown} */ error) {
       if (event === "test") run.begin(nameOf(test));
@@ -88,6 +117,7 @@ var ADAPTERS = [
       suiteDone: checkHooks,
       jasmineDone: function (/** @type {any} */ result) {
         checkHooks(result);
+        if (/fdescribe/.test(result && result.incompleteReason)) run.narrow();
         run.done();
       }
     });

@@ -1,9 +1,11 @@
 // Follows a page that runs its own tests. This script is the first thing in it.
 /* exported followPage */
-/* global ADAPTERS, Relaylab, cancelLater, currentTest, flush, later, post, recorder, watchForErrors */
+/* global ADAPTERS, Relaylab, cancelLater, currentTest, flush, later, now, post, recorder, watchForErrors */
 
 /** Lets late errors and late tests count. */
 var AFTERMATH_MS = 100;
+/** A timer that a page's tests leave behind is waited for if it is due this soon. */
+var LONGEST_AWAITED_TIMER_MS = 5000;
 /** How long a page that went wrong as it loaded may still start its tests. */
 var BROKEN_PAGE_PATIENCE_MS = 2000;
 
@@ -30,28 +32,54 @@ function copyConsole() {
   });
 }
 
+/** Answers with a function that tells how long it is until the last of the timers that are set now is due. */
+function watchTimers() {
+  /** @type {Record<string, number>} */
+  var due = {};
+  var page = /** @type {any} */ (window);
+  page.setTimeout = function (/** @type {unknown} */ handler, /** @type {unknown} */ delay) {
+    var id = /** @type {Function} */ (later).apply(window, arguments);
+    if (Number(delay) > 0) due[id] = now() + Number(delay);
+    return id;
+  };
+  page.clearTimeout = page.clearInterval = function (/** @type {number} */ id) {
+    delete due[id];
+    cancelLater(id);
+  };
+  return function () {
+    return Object.keys(due).reduce(function (longest, id) {
+      var left = due[id] - now();
+      return left <= LONGEST_AWAITED_TIMER_MS ? Math.max(longest, left) : longest;
+    }, 0);
+  };
+}
+
 function followPage() {
   var root = location.href.replace(/(\/jobs\/[\da-f-]{36}\/files\/).*/, "$1");
   var unused = ADAPTERS;
   var hasTests = false;
   var isBroken = false;
+  var isNarrowed = false;
   var frameworkOwnsErrors = false;
   /** Errors during a test. If it fails, the framework has told of them.
    * @type {string[]} */
   var heldErrors = [];
   var ending = 0;
-  /** An app's aspects add themselves here. Each answers with names, statuses and messages.
-   * @type {(() => [string, string, string][])[]} */
+  var untilLastTimer = watchTimers();
+  /** An app's aspects add themselves here. Each is told when the tests ended, and gives names, statuses and messages.
+   * @type {((testsEnded: number) => [string, string, string][])[]} */
   var finalResults = (/** @type {any} */ (window).relaylabFinalResults = []);
 
   /** @param {number} ms */
   function finishAfter(ms) {
+    var testsEnded = Date.now();
     cancelLater(ending);
     ending = later(function () {
       heldErrors.forEach(recorder.failUnit);
       recorder.end("failed", "it never ended");
+      if (isNarrowed) recorder.result("(other tests)", "not_run", "the page runs only its focused tests; remove `only`, `fit` or `fdescribe`");
       (hasTests ? finalResults : []).forEach(function (results) {
-        results().forEach(function (result) {
+        results(testsEnded).forEach(function (result) {
           recorder.result(result[0], result[1], result[2]);
         });
       });
@@ -94,6 +122,9 @@ function followPage() {
       else recorder.result(name, status, message);
       if (status !== "failed") errors.forEach(fail);
     },
+    narrow: function () {
+      isNarrowed = true;
+    },
     ownErrors: function () {
       frameworkOwnsErrors = true;
     },
@@ -101,7 +132,7 @@ function followPage() {
       hasTests = true;
       frameworkOwnsErrors = false;
       recorder.end("not_run", "its framework ended without it");
-      finishAfter(AFTERMATH_MS);
+      finishAfter(untilLastTimer() + AFTERMATH_MS);
     }
   };
 
@@ -122,7 +153,7 @@ function followPage() {
   });
   // A file of tests that is missing would leave the rest green.
   document.addEventListener("error", function (event) {
-    if (event.target instanceof HTMLScriptElement) fail("cannot load the script " + event.target.src);
+    if (event.target instanceof HTMLScriptElement) fail("cannot load the script " + (event.target.src || "that an inline module imports"));
   }, true);
   // A script's load event comes before the next script runs. The observer is for a framework that is inline.
   document.addEventListener("load", findFrameworks, true);

@@ -8,12 +8,13 @@ var UNIT_OUTPUT_LIMIT = 1 << 20;
 var NAME_LIMIT = 1 << 10;
 var MESSAGE_LIMIT = 8 << 10;
 var MOST_MEASUREMENTS = 1000;
+var SAMPLES_PER_TEST = 100000;
 var MOST_UNIT_FAILURES = 20;
 var CASES_PER_PLAN = 200;
 var MESSAGES_PER_BATCH = 500;
 
 /** @type {{name: string, began: number, isKnownToAgent?: boolean, log?: ReturnType<typeof cappedLog>, measurements?: Outcome["measurements"],
- *   readLoad?: () => Outcome["load"]} | null} */
+ *   samples?: number, readLoad?: () => Outcome["load"]} | null} */
 var currentTest = null;
 
 /** Keeps the head and the tail.
@@ -166,9 +167,19 @@ var recorder = (function () {
     measure: function (name, value, unit, more) {
       if (!currentTest) throw new RangeError("no test is running");
       var taken = (currentTest.measurements = currentTest.measurements || []);
-      if (taken.length === MOST_MEASUREMENTS) throw new RangeError("a test can take at most 1000 measurements");
       var extra = JSON.parse(more);
-      taken.push({ name: cleanName(name), value: value, unit: cleanName(unit), better: extra.better, samples: extra.samples });
+      var fresh = { name: cleanName(name), value: value, unit: cleanName(unit), better: extra.better, samples: [] };
+      var index = taken.length - 1;
+      while (index >= 0 && (taken[index].name !== fresh.name || taken[index].unit !== fresh.unit)) index--;
+      if (index < 0 && taken.length === MOST_MEASUREMENTS) throw new RangeError("a test can take at most 1000 measurements");
+      /** @type {number[]} */
+      var kept = (taken[index] || fresh).samples || [];
+      var samples = extra.samples || [value];
+      var total = (currentTest.samples || 0) + samples.length;
+      if (total > SAMPLES_PER_TEST) throw new RangeError("a test can take at most 100000 samples");
+      currentTest.samples = total;
+      kept.push.apply(kept, samples);
+      if (index < 0) taken.push(fresh);
     },
     /** @param {string} text @param {string} page */
     ask: function (text, page) {

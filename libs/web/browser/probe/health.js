@@ -1,5 +1,5 @@
 // Signs that something is wrong with the app: exceptions, and trouble with the picture or with the focus's look.
-/* exported watchHealth, takeSymptoms, presentSymptoms, mayBeBlack, isPlaying, awaitsPicture */
+/* exported loadException, watchHealth, takeSymptoms, presentSymptoms, mayBeBlack, isPlaying, awaitsPicture, mayYetHearOfRejection */
 /* global aftermath, idOf, isAttached, isInSight, isOpaque, isShown, kindOf, now, related, select, share, threwInBackground, toList */
 
 var SLOWEST_PICTURE_MS = 2500;
@@ -15,6 +15,10 @@ var symptoms = [];
  * @type {Record<string, boolean>} */
 var ownExceptions = Object.create(null);
 
+/** The first exception before any input.
+ * @type {string | null} */
+var loadException = null;
+
 /** @param {string} kind @param {string} detail */
 function addSymptom(kind, detail) {
   if (symptoms.length < MOST_SYMPTOMS) symptoms.push({ kind: kind, detail: detail });
@@ -26,8 +30,26 @@ function takeSymptoms() {
 
 /** @param {string} message @param {string} place */
 function onException(message, place) {
+  if (!aftermath.number && !loadException) loadException = message + place;
   if (!aftermath.number || threwInBackground) ownExceptions[message] = true;
   if (!ownExceptions[message]) addSymptom("exception", message + place);
+}
+
+var rejectionsAwaitedFor = 0;
+var rejectionsHeardFor = 0;
+
+/** A browser may tell of an unhandled rejection only after the next key. It queues a `toggle` event behind that news. */
+function mayYetHearOfRejection() {
+  var input = aftermath.number;
+  if (window.PromiseRejectionEvent && rejectionsAwaitedFor !== input) {
+    var marker = document.createElement("details");
+    marker.ontoggle = function () {
+      rejectionsHeardFor = input;
+    };
+    marker.open = true;
+    rejectionsAwaitedFor = input;
+  }
+  return rejectionsHeardFor !== rejectionsAwaitedFor;
 }
 
 function watchHealth() {

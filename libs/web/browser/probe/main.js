@@ -1,9 +1,9 @@
 // The probe: runs first in the app's page, and answers a driver's requests about it.
 /* exported startProbe, setup */
 /* global aftermath, announced, arrowClues, awaitsPicture, beginAftermath, currentScreen, declaredViews, findFocus, hasClosed,
-   hasChanged, hasSettled, idOf, isShown, related, isBusy, isHopping, later, unschedule, isInSight, isObscured, isPlaying, lastFocus, listenFor, listensToAnimations, markers, matches, mayBeBlack,
+   hasChanged, hasSettled, mayYetHearOfRejection, idOf, isShown, related, isBusy, isHopping, later, unschedule, isInSight, isObscured, isPlaying, lastFocus, listenFor, listensToAnimations, markers, matches, mayBeBlack,
    noteChanges, noteOf, now, openWork, presentSymptoms, rememberKind, select, setBattery, takeMisreading, takeSymptoms, takeWayOut,
-   tamePlatform, toList, trackWork, viewOf, watchChanges, watchFocus, watchHealth */
+   loadException, tamePlatform, toList, trackWork, viewOf, watchChanges, watchFocus, watchHealth */
 
 var LONGEST_ANIMATION_MS = 1000;
 /** Smooth scrolling starts some frames late, and tells nobody when it ends. */
@@ -60,6 +60,7 @@ function shortAnimations() {
 
 /** @param {Query} query */
 function isStillMoving(query) {
+  if (query.with_clues && aftermath.arrow < 0 && mayYetHearOfRejection()) return true;
   var animations = query.with_clues || listensToAnimations || aftermath.arrow < 0 ? shortAnimations() : [];
   // The explorer wants the state at the end of each, and has thousands to get through.
   if (query.with_clues) {
@@ -196,7 +197,7 @@ var OPERATIONS = {
     return setBattery(Number(request.level));
   },
   examine: function () {
-    return { present: presentSymptoms(lastFocus), may_be_black: mayBeBlack(lastFocus), is_playing: isPlaying() };
+    return { present: presentSymptoms(lastFocus), may_be_black: mayBeBlack(lastFocus), is_playing: isPlaying(), load_exception: loadException };
   },
   declare: function () {
     return declaredViews(lastFocus);

@@ -26,6 +26,9 @@ pub(in crate::processor) struct Api {
     /// An error with one of these in its body means that the quota is used up.
     #[serde(default)]
     pub(super) quota_errors: Vec<String>,
+    /// An error with one of these in its body is taken as a 429.
+    #[serde(default)]
+    pub(super) busy_errors: Vec<String>,
     #[serde(default)]
     pub(super) words: Words,
     #[serde(rename = "operation")]
@@ -169,6 +172,18 @@ impl Api {
         let conditions = self.operations.iter().flat_map(|operation| &operation.when);
         let conditions = conditions.map(|(path, value)| ModelPath { written: path, path, value: value.as_str() });
         conditions.chain(templates.flat_map(|text| template::model_paths(text, &self.words))).collect()
+    }
+
+    /// `None` if no response has said what to take back. Without that parameter, it could reach other things.
+    pub(super) fn undoing(&self, step: &Step, scope: &Json) -> Result<Option<HttpRequest>, String> {
+        let filler = Filler { scope, words: &self.words };
+        for text in step.query.values().flat_map(template::strings) {
+            let is_kept = template::paths(text, &self.words)?.iter().any(|path| is_within(path, "kept"));
+            if is_kept && filler.text(text)?.is_none() {
+                return Ok(None);
+            }
+        }
+        self.request(step, scope, true)
     }
 
     /// `None` if its address needs a value that is not there.

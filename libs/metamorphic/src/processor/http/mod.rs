@@ -110,7 +110,7 @@ pub(super) fn execute<'a>(
     let mut run = Run { session, api, operation, round, scope, answer: Answer::default(), has_written: false };
     let ran = run.steps();
     if let Some(step) = operation.undo.as_ref().filter(|_| run.has_written) {
-        match api.request(step, &run.scope, true)? {
+        match api.undoing(step, &run.scope)? {
             Some(request) => undo.push(Undo { api, step, request }),
             None if ran.is_ok() => {
                 return Err(format!("the API did not say what {} made, so it cannot be undone", request.shown).into());

@@ -75,6 +75,12 @@ impl<'a> Pager<'a> {
             let repeats = if distinct < count { format!(" distinct ids in {count} items") } else { String::new() };
             truncated(format!("the API counts {total} matches, and gave {distinct}{repeats}"))
         };
+        // Trusted, such a count would end the search early.
+        if let Some(total) = page.total.filter(|total| *total < distinct as u64) {
+            return Err(format!(
+                "the API counts {total} matches, and gave {distinct}; is `total` the count of all pages?"
+            ));
+        }
         let is_marked_last = self.paging.next.is_some() && page.next.is_none();
         if given > 0 && distinct == known && !is_marked_last {
             return truncated(format!(
@@ -95,7 +101,10 @@ impl<'a> Pager<'a> {
         }
         let has_more = match (&self.paging.next, page.total) {
             (Some(_), _) => page.next.is_some(),
-            (None, Some(total)) => given > 0 && (count as u64) < total,
+            // A total that only counts its own page shows by one more request after a first page that is full.
+            (None, Some(total)) => {
+                given > 0 && ((count as u64) < total || (self.pages == 1 && given == self.paging.size.get()))
+            }
             // An API may give smaller pages than it is asked for, so only an empty one is the end.
             (None, None) => given > 0,
         };

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use parking_lot::Mutex;
 use serde_json::Value as Json;
@@ -66,17 +67,16 @@ impl Session<'_> {
                 response.body = self.processor.without_keys(&response.body).into();
             }
             tries += 1;
-            let asked_wait = retry_after(&response);
-            let is_busy = response.status == 429 || (response.status == 503 && asked_wait.is_some());
-            let is_spent = response.headers.get("x-ratelimit-remaining").is_some_and(|left| left.trim() == "0");
-            let reset = response
-                .headers
-                .get("x-ratelimit-reset")
-                .filter(|_| is_busy || is_spent)
-                .and_then(|time| wait_for(time));
-            let wait = asked_wait.filter(|_| is_busy).or(reset).or(is_busy.then(|| Duration::from_secs(1 << tries)));
             let is_fine = (200..300).contains(&response.status) || step.tolerate.contains(&response.status);
             let body = if is_fine { "".into() } else { String::from_utf8_lossy(&response.body) };
+            let asked_wait = wait_in(&response, "retry-after");
+            let is_busy = response.status == 429
+                || (response.status == 503 && asked_wait.is_some())
+                || has_any(&body, &api.busy_errors);
+            let is_spent = response.headers.get("x-ratelimit-remaining").is_some_and(|left| left.trim() == "0");
+            // A reset that seems to have come already would have all tries made at once.
+            let reset = wait_in(&response, "x-ratelimit-reset").filter(|wait| (is_busy || is_spent) && !wait.is_zero());
+            let wait = asked_wait.filter(|_| is_busy).or(reset).or(is_busy.then(|| Duration::from_secs(1 << tries)));
             let refusal = || {
                 format!(
                     "the API answered {} to {request}: {}",
@@ -84,7 +84,7 @@ impl Session<'_> {
                     excerpt(&body.split_whitespace().collect::<Vec<_>>().join(" "))
                 )
             };
-            if api.quota_errors.iter().any(|sign| body.contains(sign)) {
+            if has_any(&body, &api.quota_errors) {
                 return Err(traffic
                     .exhausted
                     .insert(format!("the API's quota is used up: {}", refusal()))
@@ -138,23 +138,28 @@ impl Session<'_> {
     }
 }
 
-fn retry_after(response: &HttpResponse) -> Option<Duration> {
-    wait_for(response.headers.get("retry-after")?)
+/// White space does not count, as an API may lay its JSON out in any way.
+fn has_any(body: &str, signs: &[String]) -> bool {
+    let dense = |text: &str| text.split_whitespace().collect::<String>();
+    let body = dense(body);
+    signs.iter().any(|sign| body.contains(&dense(sign)))
 }
 
-/// APIs give seconds, a Unix time, an HTTP date or an ISO 8601 one.
-fn wait_for(written: &str) -> Option<Duration> {
+/// APIs give seconds, a Unix time, an HTTP date or an ISO 8601 one. A time is on their clock, which ours may not match.
+fn wait_in(response: &HttpResponse, header: &str) -> Option<Duration> {
     const YEAR_2001: Duration = Duration::from_secs(1_000_000_000);
-    let text = written.trim();
+    let text = response.headers.get(header)?.trim();
     let until = match text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
         Some(seconds) if seconds < YEAR_2001 => return Some(seconds),
-        Some(seconds) => SystemTime::UNIX_EPOCH.checked_add(seconds)?,
-        None => {
-            let time: jiff::Timestamp = text.parse().or_else(|_| DateTimeParser::new().parse_timestamp(text)).ok()?;
-            SystemTime::UNIX_EPOCH + Duration::from_millis(time.as_millisecond().try_into().ok()?)
-        }
+        Some(seconds) => Timestamp::UNIX_EPOCH.checked_add(seconds).ok()?,
+        None => time(text)?,
     };
-    Some(until.duration_since(SystemTime::now()).unwrap_or_default())
+    let now = response.headers.get("date").and_then(|date| time(date)).unwrap_or_else(Timestamp::now);
+    Some(until.duration_since(now).try_into().unwrap_or_default())
+}
+
+fn time(text: &str) -> Option<Timestamp> {
+    text.parse().or_else(|_| DateTimeParser::new().parse_timestamp(text)).ok()
 }
 
 impl Reading {
@@ -185,7 +190,10 @@ impl Reading {
         reading.ids.iter().chain(&reading.next).try_for_each(require_exact)?;
         reading.total = total
             .as_ref()
-            .map(|total| at(&json, total).and_then(Json::as_u64).ok_or_else(|| lacks(total)))
+            .map(|total| {
+                let count = at(&json, total).and_then(|count| count.as_u64().or_else(|| count.as_str()?.parse().ok()));
+                count.ok_or_else(|| lacks(total))
+            })
             .transpose()?;
         Ok(reading)
     }
