@@ -55,7 +55,7 @@ chmod 755 "$folder/download"
 mv "$folder/download" "$folder/$program"
 
 set -- "$folder/$program" --relay "$url" --state-dir "$folder/state" "$@"
-"$@" --enroll-only || fail "the agent could not enrol; a line works for ten minutes, for one device"
+"$@" --enroll-only || fail "the agent could not enrol, for the reason above; a line works for ten minutes, for one device"
 unset RELAYLAB_ENROLL_TOKEN
 
 # It may hold a proxy's password.

@@ -10,7 +10,7 @@ use relaylab_protocol::Digest;
 
 use crate::blobs::{Blobs, Shelf};
 use crate::config::DATABASE_FILE;
-use crate::store::{Store, TableCopy};
+use crate::store::{AdoptKey, Store, TableCopy};
 use crate::{Database, Policy, StartError, Storage, StoreError, private_file, tls, vault};
 
 /// What the data folder has besides the database and blobs. Keys come first.
@@ -18,7 +18,7 @@ const FILES: [&str; 4] = [vault::KEY_FILE, tls::KEY_FILE, "admin-token", "enroll
 const KEYS: usize = 2;
 /// Written last, so that a backup which was cut short is never taken for a whole one.
 const RECEIPT: &str = "backup.json";
-/// Left in a data folder whose SQLite database is no longer the lab's.
+/// Left in a data folder whose lab is on PostgreSQL.
 const MOVED: &str = "moved-to-postgresql";
 const BLOBS_AT_ONCE: usize = 8;
 
@@ -40,8 +40,12 @@ pub enum CopyError {
     NotPostgres,
     #[error("{0} is another lab's key; use an empty data folder")]
     ForeignKey(PathBuf),
-    #[error("cannot copy {shelf}/{digest}: {source}; check --blobs, or try again if retention has just deleted it")]
+    #[error(
+        "cannot copy {shelf}/{digest}: {source}; check --blobs and the AWS_ variables, or try again if retention has just deleted it"
+    )]
     Blob { shelf: &'static str, digest: Digest, source: io::Error },
+    #[error("{shelf}/{digest} is damaged: its content does not match its SHA-256; take that file from another backup")]
+    DamagedBlob { shelf: &'static str, digest: Digest },
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -109,10 +113,33 @@ fn digest_of(path: &Path) -> Result<Digest, StartError> {
     digest.map_err(StartError::file(path))
 }
 
-/// Keeps a forgotten `--database-url` from bringing a lab's past back.
+/// Keeps a forgotten `--database-url` from bringing a lab's past back, or serving an empty one.
 pub(crate) fn check_not_moved(lab: &Storage) -> Result<(), StartError> {
     let mark = lab.data_dir.join(MOVED);
     if lab.database.is_none() && mark.exists() { Err(StartError::Moved(mark)) } else { Ok(()) }
+}
+
+/// Keeps a mistyped `--database-url`, or a forgotten `relay migrate`, from serving an empty lab in place of the real one.
+pub(crate) async fn check_not_left_behind(lab: &Storage, store: &Store) -> Result<(), StartError> {
+    // In this order, as a relay that shares the folder names a new lab before it marks the folder.
+    let trace = [MOVED, DATABASE_FILE].into_iter().map(|name| lab.data_dir.join(name)).find(|file| file.exists());
+    match trace {
+        Some(_) if !store.is_clustered() || store.lab_name().await?.is_some() => Ok(()),
+        Some(mark) if mark.ends_with(MOVED) => Err(StartError::InAnotherDatabase(mark)),
+        Some(database) => Err(StartError::NotMoved(database)),
+        None => Ok(()),
+    }
+}
+
+/// For the data folder of a relay on PostgreSQL. One that also has a SQLite lab can still serve that.
+pub(crate) fn mark_as_on_postgres(lab: &Storage) -> Result<(), StartError> {
+    let is_settled = [MOVED, DATABASE_FILE].iter().any(|name| lab.data_dir.join(name).exists());
+    if is_settled { Ok(()) } else { mark_as_moved(lab) }
+}
+
+fn mark_as_moved(lab: &Storage) -> Result<(), StartError> {
+    let mark = lab.data_dir.join(MOVED);
+    private_file::write(&mark, b"").map_err(StartError::file(&mark))
 }
 
 /// Moves the lab that SQLite has in the data folder to the database, and blob storage, that `lab` names.
@@ -125,8 +152,8 @@ pub async fn migrate(lab: &Storage, blobs_from: Option<crate::BlobStorage>) -> R
     if let Some(relay) = store.living_relays().await?.pop() {
         return Err(CopyError::InUse(relay));
     }
-    let (copied, mark) = (copy(&old, &store, lab, false).await?, lab.data_dir.join(MOVED));
-    private_file::write(&mark, b"").map_err(StartError::file(&mark))?;
+    let copied = copy(&old, &store, lab, false).await?;
+    mark_as_moved(lab)?;
     Ok(copied)
 }
 
@@ -152,8 +179,11 @@ async fn copy(from: &Storage, source: &Store, to: &Storage, is_backup: bool) -> 
     let mut tables = TableCopy::make(source, &target).await?;
     copy_files(&from.data_dir, &to.data_dir)?;
     let blobs = tables.blobs.iter().map(async |&(shelf, digest)| {
-        let copied = copy_blob(&old_blobs, &new_blobs, shelf, digest).await;
-        copied.map_err(|source| CopyError::Blob { shelf: shelf.as_str(), digest, source })
+        match copy_blob(&old_blobs, &new_blobs, shelf, digest).await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(CopyError::DamagedBlob { shelf: shelf.as_str(), digest }),
+            Err(source) => Err(CopyError::Blob { shelf: shelf.as_str(), digest, source }),
+        }
     });
     futures_util::stream::iter(blobs).buffer_unordered(BLOBS_AT_ONCE).try_collect::<()>().await?;
     if let Some(name) = &name {
@@ -167,6 +197,12 @@ async fn copy(from: &Storage, source: &Store, to: &Storage, is_backup: bool) -> 
     tables.commit().await?;
     if target.is_clustered() || to.blobs.is_some() {
         new_blobs.match_with(&target).await?;
+    }
+    if target.is_clustered() {
+        let key_file = to.data_dir.join(vault::KEY_FILE);
+        let fingerprint = vault::Vault::new(key_file.clone()).fingerprint().map_err(StartError::file(&key_file))?;
+        target.write(AdoptKey { fingerprint, replaces: true }).await?;
+        mark_as_on_postgres(to)?;
     }
     Ok(copied)
 }
@@ -184,15 +220,15 @@ fn copy_files(from: &Path, to: &Path) -> Result<(), CopyError> {
     Ok(())
 }
 
-/// Its name is its SHA-256, so damage shows.
-async fn copy_blob(from: &Blobs, to: &Blobs, shelf: Shelf, digest: Digest) -> io::Result<()> {
+/// Answers whether it is undamaged, which shows as its name is its SHA-256.
+async fn copy_blob(from: &Blobs, to: &Blobs, shelf: Shelf, digest: Digest) -> io::Result<bool> {
     let (size, mut chunks) = from.read(shelf, digest, None).await?;
     if to.size(shelf, digest).await.is_ok_and(|present| present == size) {
-        return Ok(());
+        return Ok(true);
     }
     let mut upload = to.upload(shelf, digest);
     while let Some(chunk) = chunks.try_next().await? {
         upload.write(chunk).await?;
     }
-    upload.finish().await?.then_some(()).ok_or_else(|| io::Error::other("its content does not match its SHA-256"))
+    upload.finish().await
 }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use relaylab_protocol::{Digest, Token};
 
 use crate::listener::Listener;
-use crate::store::{Identity, Join, Peer, Store};
+use crate::store::{AdoptKey, Identity, Join, Peer, Store};
 use crate::vault::Vault;
 use crate::{Access, Config, StartError, tls};
 
@@ -51,7 +51,15 @@ pub(crate) async fn join(
             .to_string(),
         peer: Some(Peer { url: listener.endpoint().url(&host), certificate, secret: secret.clone() }),
     });
+    let adopt = |replaces| store.write(AdoptKey { fingerprint: secrets_key, replaces });
+    // A key is replaced only once joining has shown that no living relay has the old one.
+    if !config.replace_keys {
+        adopt(false).await?;
+    }
     store.write(Join).await?;
+    if config.replace_keys {
+        adopt(true).await?;
+    }
     let is_local = name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) && config.advertise.is_none();
     Ok(Some(Membership { listener, secret, host: (!is_local).then_some(host) }))
 }

@@ -26,6 +26,8 @@ pub struct Config {
     pub server_host: Option<String>,
     /// On PostgreSQL: the listener for other relays; by default, any port beside the main listener.
     pub peer_listen: Option<SocketAddr>,
+    /// On PostgreSQL: this data folder's keys become the lab's.
+    pub replace_keys: bool,
     /// On PostgreSQL: this relay's own host, as other relays and devices reach it.
     pub advertise: Option<String>,
     pub storage: Storage,
@@ -102,6 +104,7 @@ impl Config {
             server_ports: None,
             server_host: None,
             peer_listen: None,
+            replace_keys: false,
             advertise: None,
             storage: Storage::in_folder(data_dir),
             join_dir: None,

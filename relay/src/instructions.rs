@@ -49,11 +49,8 @@ pub(crate) fn linked_files(page: &str, html: &str) -> io::Result<Vec<String>> {
 }
 
 pub(crate) fn render(page: &str, html: &str, files: &HashMap<String, Vec<u8>>) -> io::Result<Instructions> {
-    // A file that is shown many times is inlined each time, and counts each time.
-    let budget = std::cell::Cell::new(MOST_BYTES);
     let inlined = rewrite_links(html, &|link| {
         let (path, bytes) = files.get_key_value(&resolve(page, link)?)?;
-        budget.set(budget.get().checked_sub(bytes.len() as u64)?);
         Some(format!("data:{};base64,{}", mime_guess::from_path(path).first_or_octet_stream(), STANDARD.encode(bytes)))
     })?;
     Ok(Instructions { html: inlined, text: plain_text(html)? })
@@ -109,5 +106,16 @@ mod tests {
         let instructions = render("ask/page.html", html, &[("art/a b.png".into(), b"png".to_vec())].into()).unwrap();
         assert!(instructions.html.contains(r#"<img src="data:image/png;base64,cG5n" alt="bars">"#));
         assert_eq!(instructions.text, "Look & listen\n- Press OK, twice\n[image: bars]\n[image: ]");
+    }
+
+    #[test]
+    fn damaged_pages() {
+        let html =
+            r#"<!doctype html><link rel=stylesheet href=s.css><li>Press&nbsp;<b>OK</b><img src="../a%20b.png" alt=x>"#;
+        let files = [("a b.png".into(), b"png".to_vec())].into();
+        relaylab_damage::fuzz_text("instructions", html, |html| {
+            let is_linked = linked_files("ask/page.html", html).is_ok_and(|linked| linked.len() == 2);
+            render("ask/page.html", html, &files).is_ok() && is_linked
+        });
     }
 }

@@ -61,8 +61,16 @@ pub enum StartError {
     Blobs(#[from] object_store::Error),
     #[error("this blob storage is not the lab's, as it lacks the file {0}; give every relay the same --blobs")]
     ForeignBlobs(String),
-    #[error("this lab has moved to PostgreSQL; give its --database-url, or delete {0} to go back to what it was then")]
+    #[error(
+        "this lab is on PostgreSQL; give its --database-url, or delete {0} to serve what SQLite has in that folder"
+    )]
     Moved(PathBuf),
+    #[error(
+        "this database is empty, and the data folder's lab is in another; check --database-url, or delete {0} to begin anew"
+    )]
+    InAnotherDatabase(PathBuf),
+    #[error("this database is empty, and {0} has a lab; move it with `relay migrate`, or use another --data-dir")]
+    NotMoved(PathBuf),
     #[error("cannot advertise {0}: {1}; give --advertise a host name or an IP address, with no port")]
     Advertise(String, String),
     #[error("cannot prepare the webhook: {0}")]
@@ -105,14 +113,24 @@ impl Relay {
         let web = config.web_listen.map(|address| Listener::bind(address, "--web-listen", web_tls)).transpose()?;
         let plain = config.plain_listen.map(|address| Listener::bind(address, "--plain-listen", None)).transpose()?;
 
+        let is_web_hidden =
+            config.web_listen.is_some_and(|web| web.ip().is_loopback()) && config.public_web_url.is_none();
+        if config.public_url.is_some() && is_web_hidden {
+            tracing::warn!("only this machine reaches --web-listen; if a proxy serves it, give --public-web-url");
+        }
+
         backup::check_not_moved(&config.storage)?;
         let store = Store::open(&config.storage.database(), config.policy).await?;
+        backup::check_not_left_behind(&config.storage, &store).await?;
         let blobs = blobs::Blobs::open(&config.storage.blobs())?;
         if store.is_clustered() || config.storage.blobs.is_some() || store.lab_name().await?.is_some() {
             blobs.match_with(&store).await?;
         }
         let vault = vault::Vault::new(data_dir.join(vault::KEY_FILE));
         let membership = cluster::join(&store, &config, main.endpoint().address, &vault, pin).await?;
+        if store.is_clustered() {
+            backup::mark_as_on_postgres(&config.storage)?;
+        }
         let courier =
             config.webhook.clone().map(|webhook| webhook::Courier::new(store.clone(), webhook)).transpose()?;
         // Wherever devices reach the relay, they must reach its test servers.

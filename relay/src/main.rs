@@ -86,9 +86,12 @@ struct Options {
     /// The listener for other relays [default: any free port beside the main listener]
     #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "Several relays")]
     peer_listen: Option<SocketAddr>,
+    /// Make this data folder's keys the lab's, if those are lost. Runs that are open lose their secrets
+    #[arg(long, help_heading = "Several relays")]
+    replace_keys: bool,
 
     /// Delete runs this long after their end, and the files that only they need [default: never]
-    #[arg(long, value_name = "TIME", env = "RELAYLAB_KEEP", help_heading = "Operation")]
+    #[arg(long, value_name = "TIME", env = "RELAYLAB_KEEP", value_parser = time_to_keep, help_heading = "Operation")]
     keep: Option<Millis>,
     /// Post each run that ends to this URL, signed with RELAYLAB_WEBHOOK_SECRET if that is set
     #[arg(long, value_name = "URL", env = "RELAYLAB_WEBHOOK", hide_env_values = true, help_heading = "Operation")]
@@ -199,6 +202,14 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     first.ok_or("write a host and a port, as in 127.0.0.1:7070, or 0.0.0.0:7070 for every interface")
 }
 
+/// Whoever means months by `3m` would lose every run within seconds.
+fn time_to_keep(text: &str) -> Result<Millis, String> {
+    if text.trim().strip_suffix(['m', 'M']).is_some_and(|number| number.trim().parse::<f64>().is_ok()) {
+        return Err("`m` could be minutes or months; write days, as in 90d, or minutes as in 30min".into());
+    }
+    text.parse::<Millis>().map_err(|error| error.to_string())
+}
+
 fn port_range(text: &str) -> Result<std::ops::RangeInclusive<u16>, &'static str> {
     let range = text.split_once('-').and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
     range
@@ -225,6 +236,7 @@ impl Options {
             server_ports: self.server_ports,
             server_host: given(self.server_host),
             peer_listen: self.peer_listen,
+            replace_keys: self.replace_keys,
             advertise: given(self.advertise),
             storage: self.storage.into_storage(),
             join_dir: self.join_dir,
@@ -287,7 +299,8 @@ async fn main() -> ExitCode {
 fn print_welcome(relay: &Relay, public_url: Option<String>) {
     let token = |file: &Option<PathBuf>, variable: &str| match file {
         Some(file) => format!("\"$(cat '{}')\"", file.display()),
-        None => format!("\"${variable}\""),
+        None if given(std::env::var(variable).ok()).is_some() => format!("\"${variable}\""),
+        None => "TOKEN".into(),
     };
     let for_devices = public_url.unwrap_or_else(|| match relay.url.strip_prefix("https://127.0.0.1") {
         Some(port) => format!("https://THIS-HOST{port}"),

@@ -8,7 +8,7 @@ use relaylab_protocol::Millis;
 
 use crate::api::App;
 use crate::blobs::Shelf;
-use crate::store::{DeleteOldRuns, DoomBlobs};
+use crate::store::{DeleteOldRuns, DoomBlobs, ForgetBlob};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 /// Leaves the database to others between two steps.
@@ -40,7 +40,7 @@ async fn clean_up(app: &App, keep: Millis) -> Result<(), Box<dyn Error + Send + 
         while let Some(after) = page {
             let doomed;
             (doomed, page) = app.store.write(DoomBlobs { shelf, after, grace: keep.min(LONGEST_GRACE) }).await?;
-            for blob in doomed {
+            for blob in doomed.into_iter().take_while(ForgetBlob::may_be_deleted) {
                 app.blobs.delete(blob.shelf, blob.digest).await?;
                 app.store.write(blob).await?;
             }

@@ -29,9 +29,19 @@ pub(crate) fn main_certificate(config: &Config) -> Result<Option<MainCertificate
 }
 
 pub(crate) fn load(chain: &Path, key: &Path) -> Result<TlsAcceptor, StartError> {
-    let certificates = CertificateDer::pem_file_iter(chain).and_then(Iterator::collect).map_err(unusable(chain))?;
-    let key = PrivateKeyDer::from_pem_file(key).map_err(unusable(key))?;
-    acceptor(certificates, key).map_err(unusable(chain))
+    let read = |path| std::fs::read_to_string(path).map(|text| text.replace('\u{feff}', "")).map_err(unusable(path));
+    let certificates = CertificateDer::pem_slice_iter(read(chain)?.as_bytes()).collect::<Result<Vec<_>, _>>();
+    let certificates = certificates.ok().filter(|certificates| !certificates.is_empty());
+    let certificates = certificates.ok_or("it holds no certificate in PEM form").map_err(unusable(chain))?;
+    let private = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes()).ok();
+    let private =
+        private.ok_or("it holds no private key in PEM form, or one with a passphrase").map_err(unusable(key))?;
+    acceptor(certificates, private).map_err(|error| match error {
+        rustls::Error::InconsistentKeys(_) => {
+            unusable(chain)(format!("{} is another certificate's key", key.display()))
+        }
+        error => unusable(chain)(error.to_string()),
+    })
 }
 
 fn acceptor(

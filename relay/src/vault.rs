@@ -34,7 +34,10 @@ impl Vault {
     }
 
     fn wrong_key(&self) -> io::Error {
-        io::Error::other(format!("{} is not the key that the secrets were stored with", self.key_file.display()))
+        io::Error::other(format!(
+            "{} is not the key that the secrets were stored with; start the run again",
+            self.key_file.display()
+        ))
     }
 
     pub fn seal(&self, secrets: &Properties) -> io::Result<Vec<u8>> {

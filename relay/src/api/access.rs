@@ -1,5 +1,7 @@
 //! Tokens, and who the caller is.
 
+use std::net::IpAddr;
+
 use axum::Json;
 use axum::http::HeaderMap;
 use axum::http::header::HOST;
@@ -14,15 +16,32 @@ use crate::store::{CreateToken, RevokeToken};
 impl super::Addresses {
     /// The relay's own address means nothing outside a container, so the host comes from the operator or the request.
     pub(super) fn host(&self, headers: &HeaderMap) -> String {
-        let asked = headers.get(HOST).and_then(|host| host.to_str().ok()).map(|host| format!("http://{host}"));
-        let known = self.public_url.clone().or(asked).and_then(|url| Url::parse(&url).ok());
-        known.as_ref().and_then(Url::host_str).unwrap_or("localhost").into()
+        self.public_url.as_deref().map_or_else(|| asked_host(headers), host_in)
+    }
+
+    /// The name by which a device has just reached the relay is one that it can reach.
+    pub(super) fn host_of_servers(&self, headers: &HeaderMap) -> String {
+        // With its listeners on two addresses, the relay's servers are on only one of them.
+        let is_split = self.web.is_some_and(|web| web.address.ip() != self.main.address.ip());
+        self.server_host.clone().unwrap_or_else(|| match self.server_ip {
+            ip if !is_split || ip.is_unspecified() => asked_host(headers),
+            IpAddr::V4(ip) => ip.to_string(),
+            IpAddr::V6(ip) => format!("[{ip}]"),
+        })
     }
 
     pub(super) fn web_url(&self, headers: &HeaderMap) -> Option<String> {
         self.web
             .map(|web| self.public_web_url.clone().unwrap_or_else(|| web.url_beside(self.main, &self.host(headers))))
     }
+}
+
+fn asked_host(headers: &HeaderMap) -> String {
+    host_in(&format!("http://{}", headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default()))
+}
+
+fn host_in(url: &str) -> String {
+    Url::parse(url).ok().as_ref().and_then(Url::host_str).unwrap_or("localhost").into()
 }
 
 /// Says whose token this is, and at which addresses devices reach the relay.

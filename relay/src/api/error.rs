@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use relaylab_protocol::{Problem, ProblemCode};
 
 use crate::StoreError;
@@ -13,6 +13,16 @@ impl ApiError {
     fn ours(error: &dyn std::error::Error) -> Self {
         tracing::error!(%error, "a request failed");
         Self(ProblemCode::Unavailable.because("the relay cannot use its storage at the moment; its log has the cause"))
+    }
+
+    /// For a browser that is going to show it.
+    pub fn into_page(self) -> Response {
+        let page = format!("<!doctype html><meta charset=utf-8><p>{}", html_escape::encode_text(&self.0.message));
+        (self.status(), Html(page)).into_response()
+    }
+
+    fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.0.code.http_status()).expect("problem codes have real statuses")
     }
 }
 
@@ -39,7 +49,6 @@ impl From<std::io::Error> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.0.code.http_status()).expect("problem codes have real statuses");
-        (status, Json(self.0)).into_response()
+        (self.status(), Json(self.0)).into_response()
     }
 }

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use super::{ApiError, Result};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+const LARGE_BODY_BYTES: usize = 1 << 20;
 
 /// A request's body, under a size limit, from a client that keeps sending.
 pub(super) struct LimitedBody {
@@ -52,6 +53,10 @@ impl LimitedBody {
     pub async fn collect(mut self) -> Result<Vec<u8>> {
         let mut all = Vec::new();
         while let Some(chunk) = self.chunk().await? {
+            // Each doubling would leave a copy with the allocator. Room that is never written takes no memory.
+            if all.len() > LARGE_BODY_BYTES {
+                all.reserve_exact(self.limit as usize - all.len());
+            }
             all.extend_from_slice(&chunk);
         }
         Ok(all)

@@ -10,15 +10,15 @@ use axum::http::header::{ACCEPT_RANGES, CONTENT_DISPOSITION, CONTENT_LENGTH, CON
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use relaylab_protocol::ProblemCode::{Forbidden, Invalid, NotFound};
-use relaylab_protocol::{Digest, Manifest, NewArtifact, limits};
+use relaylab_protocol::{Digest, LostArtifact, Manifest, NewArtifact, limits};
 use relaylab_servers::ByteRange;
 use uuid::Uuid;
 
 use super::auth::{Participant, Reader, Tester, Viewer};
-use super::extract::{LimitedBody, Path, Query};
+use super::extract::{JsonBody, LimitedBody, Path, Query};
 use super::{ApiError, App, Result, State};
 use crate::blobs::{Shelf, Upload};
-use crate::store::{AddArtifact, AddBundle, Caller, ExpectBlob, WithBlob};
+use crate::store::{AddArtifact, AddBundle, Caller, ExpectBlob, LoseArtifact, WithBlob};
 
 /// Tar headers and padding, on top of the files themselves.
 const ARCHIVE_OVERHEAD: u64 = 1 << 30;
@@ -87,6 +87,18 @@ pub(super) async fn upload_artifact(
     let size = receive(body, app.begin_upload(Shelf::Artifacts, artifact.sha256).await?).await?;
     let blob = Some((Shelf::Artifacts, artifact.sha256));
     Ok(Json(app.store.write(WithBlob(blob, AddArtifact { job, executor, artifact, size })).await?))
+}
+
+/// Says that a file cannot be uploaded, which is an `error` of the job.
+#[utoipa::path(post, path = "/api/v1/jobs/{job}/artifacts", params(("job" = Uuid, Path)), request_body = LostArtifact,
+    responses((status = 200)))]
+pub(super) async fn report_lost_artifact(
+    from: Participant,
+    app: State,
+    Path(job): Path<Uuid>,
+    JsonBody(lost): JsonBody<LostArtifact>,
+) -> Result<Json<()>> {
+    Ok(Json(app.store.write(LoseArtifact { job, executor: from.executor(), lost }).await?))
 }
 
 /// Sends an artifact, or a range of it.

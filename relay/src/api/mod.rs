@@ -2,6 +2,7 @@
 
 mod access;
 mod agent;
+mod answers;
 mod apps;
 mod attendance;
 mod auth;
@@ -171,7 +172,7 @@ api_routes! {
     "/api/v1/jobs/{job}/apps/{unit}": put apps::serve_app;
     "/api/v1/jobs/{job}/secrets": get jobs::show_secrets;
     "/api/v1/jobs/{job}/mail": get jobs::read_mail, post jobs::send_mail;
-    "/api/v1/jobs/{job}/artifacts": put files::upload_artifact;
+    "/api/v1/jobs/{job}/artifacts": put files::upload_artifact, post files::report_lost_artifact;
 }
 
 pub(crate) fn router(app: Arc<App>) -> Router {

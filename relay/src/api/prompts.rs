@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use axum::Json;
-use relaylab_protocol::ProblemCode::{Invalid, NotFound};
+use relaylab_protocol::ProblemCode::{Invalid, NotFound, TooLarge};
 use relaylab_protocol::{Digest, Instructions, NewAnswer, Prompt};
 
 use super::auth::{Tester, Viewer};
@@ -12,8 +12,6 @@ use super::{App, Result, State};
 use crate::blobs::Shelf;
 use crate::instructions::{self, MOST_BYTES};
 use crate::store::{AnswerPrompt, WithBlob};
-
-const LARGEST_PHOTO_BYTES: usize = 16 << 20;
 
 /// Lists the questions that wait for an answer, oldest first.
 #[utoipa::path(get, path = "/api/v1/prompts", responses((status = 200, body = Vec<Prompt>)))]
@@ -41,12 +39,16 @@ pub(super) async fn show_instructions(_: Viewer, app: State, Path(id): Path<u64>
 async fn read_page(app: &App, bundle: Digest, page: String) -> Result<Instructions> {
     let html = app.bundle_files.read(&app.blobs, bundle, page.trim_start_matches("./"), MOST_BYTES).await?;
     let html = html.ok_or_else(|| NotFound.because(format!("the pack has no file {page} of up to 16 MiB")))?;
-    let (mut files, mut budget, html) = (HashMap::new(), MOST_BYTES, String::from_utf8_lossy(&html));
+    let (mut files, mut budget) = (HashMap::new(), MOST_BYTES - html.len() as u64);
+    let html = String::from_utf8_lossy(&html);
     let unreadable = |error: std::io::Error| Invalid.because(format!("cannot read {page}: {error}"));
+    // A file that is shown many times is inlined each time, and counts each time.
     for path in instructions::linked_files(&page, &html).map_err(unreadable)? {
         if let Some(bytes) = app.bundle_files.read(&app.blobs, bundle, &path, budget).await? {
             budget -= bytes.len() as u64;
             files.insert(path, bytes);
+        } else if app.bundle_files.locate(&app.blobs, bundle, &path).await?.is_some() {
+            return Err(TooLarge.because(format!("with {path}, {page} shows more than the limit of 16 MiB")).into());
         }
     }
     Ok(instructions::render(&page, &html, &files).map_err(unreadable)?)
@@ -71,7 +73,7 @@ pub(super) async fn answer_prompt(
 
 async fn store_photo(app: &App, photo: Vec<u8>) -> Result<(Digest, u64, &'static str)> {
     let extension = match &photo[..] {
-        _ if photo.len() > LARGEST_PHOTO_BYTES => None,
+        _ if photo.len() > relaylab_protocol::limits::PHOTO_BYTES => None,
         [0xff, 0xd8, 0xff, ..] => Some("jpg"),
         [0x89, b'P', b'N', b'G', ..] => Some("png"),
         [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("webp"),

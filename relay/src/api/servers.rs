@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::net::IpAddr;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::http::HeaderMap;
@@ -18,6 +20,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
+use super::answers::{Answer, Answers};
 use super::auth::Agent;
 use super::extract::{JsonBody, Path};
 use super::{App, Result, State};
@@ -31,7 +34,26 @@ const RECHECK: Duration = Duration::from_secs(5);
 
 /// Several of a job's devices may ask at once; the cell starts its servers once.
 #[derive(Default)]
-pub(crate) struct RunningServers(Mutex<HashMap<Uuid, Arc<OnceCell<ServerSet>>>>);
+pub(crate) struct RunningServers(Mutex<HashMap<Uuid, Arc<OnceCell<Arc<Hosted>>>>>);
+
+struct Hosted {
+    servers: ServerSet,
+    has_begun: AtomicBool,
+    answers: Arc<Answers>,
+}
+
+impl Hosted {
+    async fn obey(&self, server: Option<String>, operation: &str, values: Value, device: Option<IpAddr>) -> Answer {
+        match server {
+            Some(server) => {
+                self.servers.control(&server, operation, values, device).await.map_err(|error| error.to_string())
+            }
+            // New servers have nothing to forget, and what their scripts threw while loading is for the first test.
+            None if operation == "begin" && !self.has_begun.swap(true, Ordering::Relaxed) => Ok(Value::Null),
+            None => Ok(serde_json::json!(self.servers.settle().await)),
+        }
+    }
+}
 
 /// Starts the job's test servers, unless they are running, and says where they are.
 #[utoipa::path(put, path = "/api/v1/jobs/{job}/servers", params(("job" = Uuid, Path)), responses((status = 200, body = JobServers)))]
@@ -51,14 +73,15 @@ pub(super) async fn start_servers(
         let (addresses, manifest) = (&app.addresses, app.store.manifest(bundle).await?);
         let site = Site {
             bind: addresses.server_ip,
-            advertised_host: advertised_host(addresses, &headers),
+            advertised_host: addresses.host_of_servers(&headers),
             ports: addresses.server_ports.clone(),
         };
         let started =
             ServerSet::start(&manifest.servers, &site, Arc::new(BundleOnRelay { app: app.0.clone(), bundle })).await;
-        Ok::<_, super::ApiError>(started.map_err(|error| Conflict.because(error.to_string()))?)
+        let servers = started.map_err(|error| Conflict.because(error.to_string()))?;
+        Ok::<_, super::ApiError>(Arc::new(Hosted { servers, has_begun: false.into(), answers: Arc::default() }))
     };
-    let about = cell.get_or_try_init(start).await?.about.clone();
+    let about = cell.get_or_try_init(start).await?.servers.about.clone();
     app.store.shared.wakeups.wake(&Topic::Job(job));
     Ok(Json(about))
 }
@@ -72,52 +95,27 @@ pub(super) async fn control_servers(
     Path(job): Path<Uuid>,
     Extension(transport): Extension<Transport>,
     headers: HeaderMap,
-    JsonBody(ServerControl { instance, server, operation, arguments }): JsonBody<ServerControl>,
+    JsonBody(ServerControl { instance, key, server, operation, arguments }): JsonBody<ServerControl>,
 ) -> Result<Json<Value>> {
     app.store.bundle_held(job, agent.device, agent.session).await?;
     let cell = app.servers.0.lock().get(&job).cloned().unwrap_or_default();
-    let servers = cell.get().filter(|servers| servers.about.instance == instance);
-    let servers = servers
+    let hosted = cell.get().filter(|hosted| hosted.servers.about.instance == instance);
+    let hosted = hosted
         .ok_or_else(|| Conflict.because("the relay has restarted or was lost, and the test's servers with it"))?;
     let is_direct = !["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|name| headers.contains_key(*name));
-    let answer = match server {
-        Some(server) => servers.control(&server, &operation, arguments, is_direct.then_some(transport.peer)).await,
-        None => Ok(serde_json::json!(servers.settle().await)),
-    };
-    match servers.is_broken() {
+    let (device, obeying) = (is_direct.then_some(transport.peer), hosted.clone());
+    let answer =
+        hosted.answers.once(key, async move { obeying.obey(server, &operation, arguments, device).await }).await;
+    match hosted.servers.is_broken() {
         Some(reason) => Err(Conflict.because(reason).into()),
-        None => Ok(Json(answer.map_err(|error| Invalid.because(error.to_string()))?)),
+        None => Ok(Json(answer.map_err(|message| Invalid.because(message))?)),
     }
 }
 
-/// The name by which the device has just reached the relay is one that it can reach.
-fn advertised_host(addresses: &super::Addresses, headers: &HeaderMap) -> String {
-    // With its listeners on two addresses, the relay's servers are on only one of them.
-    let is_split = addresses.web.is_some_and(|web| web.address.ip() != addresses.main.address.ip());
-    let asked = || {
-        match addresses.server_ip {
-            ip if !is_split || ip.is_unspecified() => {}
-            std::net::IpAddr::V4(ip) => return Some(ip.to_string()),
-            std::net::IpAddr::V6(ip) => return Some(format!("[{ip}]")),
-        }
-        Some(
-            headers
-                .get(axum::http::header::HOST)?
-                .to_str()
-                .ok()?
-                .parse::<axum::http::uri::Authority>()
-                .ok()?
-                .host()
-                .into(),
-        )
-    };
-    addresses.server_host.clone().or_else(asked).unwrap_or_else(|| "localhost".into())
-}
-
-async fn stop_with_job(app: Arc<App>, job: Uuid, cell: Arc<OnceCell<ServerSet>>) {
+async fn stop_with_job(app: Arc<App>, job: Uuid, cell: Arc<OnceCell<Arc<Hosted>>>) {
     let mut subscription = app.store.shared.wakeups.subscribe(Topic::Job(job));
     while !app.stopping.is_cancelled() && app.store.is_open(job).await.unwrap_or(true) {
-        let broken = async { Some(cell.get()?.broken().await.to_owned()) };
+        let broken = async { Some(cell.get()?.servers.broken().await.to_owned()) };
         tokio::select! {
             Some(reason) = broken => {
                 if app.store.write(LoseJob { job, reason }).await.is_err() {

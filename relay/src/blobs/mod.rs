@@ -40,7 +40,7 @@ impl std::str::FromStr for BlobStorage {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if !text.contains("://") {
+        if !text.contains("://") && !text.to_lowercase().starts_with("s3:") {
             return Ok(Self::Folder(text.into()));
         }
         let url = url::Url::parse(text).ok().filter(|url| url.scheme() == "s3" && url.has_host());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use relaylab_ota::{Bench, Request, StepEnd};
 use relaylab_protocol::*;
@@ -15,7 +16,9 @@ use crate::store::{Executor, Intake, NumberedEvents, PostNotice, SendMail, Sende
 use crate::wakeups::Topic;
 
 /// In case another process wrote the mail, and woke nobody here.
-const RECHECK: std::time::Duration = std::time::Duration::from_millis(500);
+const RECHECK: Duration = Duration::from_millis(500);
+/// Two readings of the mail are further apart only if this relay was paused, or its database was away.
+const OUTAGE: Duration = Duration::from_secs(2);
 
 /// The emulator's end of one job.
 pub(super) struct Line {
@@ -24,6 +27,13 @@ pub(super) struct Line {
     /// How many events have been stored.
     emitted: Arc<Mutex<u64>>,
     heard: watch::Sender<Heard>,
+    service: parking_lot::Mutex<Service>,
+}
+
+/// The latest stretch of time in which the relay has answered without a break.
+struct Service {
+    since: Instant,
+    until: Instant,
 }
 
 /// The latest of each kind of mail.
@@ -33,12 +43,26 @@ struct Heard {
     answer: Option<Answer>,
     shift: Option<Uuid>,
     began: Option<Uuid>,
-    ended: Option<(Uuid, Option<String>, String)>,
+    ended: Option<(Uuid, StepEnd)>,
 }
 
 impl Line {
     pub fn new(app: Arc<App>, job: Uuid) -> Self {
-        Self { app, job, emitted: Arc::default(), heard: watch::Sender::default() }
+        let service = Service { since: Instant::now(), until: Instant::now() }.into();
+        Self { app, job, emitted: Arc::default(), heard: watch::Sender::default(), service }
+    }
+
+    pub fn had_outage_since(&self, moment: Instant) -> bool {
+        let service = self.service.lock();
+        service.since > moment || service.until.elapsed() > OUTAGE
+    }
+
+    fn note_service(&self) {
+        let (mut service, now) = (self.service.lock(), Instant::now());
+        if now - service.until > OUTAGE {
+            service.since = now;
+        }
+        service.until = now;
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -73,6 +97,7 @@ impl Line {
         let (mut subscription, mut after) = (self.app.store.shared.wakeups.subscribe(Topic::Job(self.job)), 0);
         loop {
             let mailbox = Store::insist(|| self.app.store.emulator_mail(self.job, after)).await?;
+            self.note_service();
             if mailbox.closed {
                 return Ok(());
             }
@@ -105,7 +130,10 @@ impl Heard {
             STEP_TOPIC if from == UPDATED_ROLE => match serde_json::from_value(body) {
                 Ok(StepNews::Ready { shift }) => self.shift = Some(shift),
                 Ok(StepNews::Began { key }) => self.began = Some(key),
-                Ok(StepNews::Ended { key, failure, output }) => self.ended = Some((key, failure, output)),
+                Ok(StepNews::Ended { key, failure, output }) => {
+                    self.ended = Some((key, StepEnd::Ended { failure, output }))
+                }
+                Ok(StepNews::NotStarted { key, cause }) => self.ended = Some((key, StepEnd::NotStarted(cause))),
                 Err(_) => {}
             },
             _ => {}
@@ -155,13 +183,11 @@ impl Bench for TestBench<'_> {
         };
         let (shift, key) = match timeout(patience, take_up).await {
             Ok(Ok(begun)) => begun,
-            Ok(Err(cause)) => {
-                return StepEnd::Ended { failure: Some(format!("could not be sent: {cause}")), output: String::new() };
-            }
+            Ok(Err(cause)) => return StepEnd::NotStarted(cause),
             Err(_) => return StepEnd::Absent,
         };
         let end = line.until(|heard| match heard.ended.clone() {
-            Some((ended, failure, output)) if ended == key => Some(StepEnd::Ended { failure, output }),
+            Some((ended, end)) if ended == key => Some(end),
             _ => (heard.shift != Some(shift)).then_some(StepEnd::Restarted),
         });
         timeout(self.unit.timeout.as_duration() + patience, end).await.unwrap_or(StepEnd::Absent)

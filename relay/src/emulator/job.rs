@@ -1,7 +1,7 @@
 //! One OTA job: its tests one after the other, for as long as the device keeps coming back.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use relaylab_ota::{DeviceFate, Ending, Session, Setting};
 use relaylab_protocol::{Action, Event, Outcome, Profile, Spread, Status, Task};
@@ -103,7 +103,15 @@ async fn conduct(app: &Arc<App>, job: &EmulatedJob, line: &Line, task: &Task) ->
     let session = Arc::new(Session::new((**test).clone(), setting));
     app.emulator.sessions.lock().insert(job.device.name.clone(), session.clone());
     let _leaves_with_the_test = Presence { app, device: &job.device.name, session: &session };
-    session.run(&TestBench { line, bundle: job.bundle, unit, test }).await
+    let began = Instant::now();
+    let mut ending = session.run(&TestBench { line, bundle: job.bundle, unit, test }).await;
+    let ran_out_of_time = ending.fate >= DeviceFate::Absent || began.elapsed() >= unit.timeout.as_duration();
+    if ran_out_of_time && line.had_outage_since(began) {
+        ending
+            .outcome
+            .excuse("the relay or its database was away during this test, so the device may have called in vain");
+    }
+    ending
 }
 
 /// A device's place among the emulator's sessions.

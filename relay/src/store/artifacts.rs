@@ -27,6 +27,27 @@ impl Operation for AddArtifact {
     }
 }
 
+pub(crate) struct LoseArtifact {
+    pub job: Uuid,
+    pub executor: Executor,
+    pub lost: LostArtifact,
+}
+
+impl Operation for LoseArtifact {
+    type Output = ();
+    const TURN: Turn = Turn::Alongside;
+
+    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+        let mut job = OpenJob::load_for(tx, self.job, self.executor).await?;
+        if job.closed || job.progress.lost_artifact.is_some() {
+            return Ok(());
+        }
+        let message = format!("cannot send the artifact {}: {}", self.lost.name, self.lost.reason);
+        job.progress.lost_artifact = Some(limits::clip(message, limits::MESSAGE_BYTES));
+        job.save(tx).await
+    }
+}
+
 pub(super) async fn attach(tx: &mut Tx, job: &mut OpenJob, artifact: NewArtifact, size: u64) -> Result<()> {
     let NewArtifact { unit, attempt, name, sha256 } = artifact;
     let Some(unit_name) = job.journal.context.manifest.units.get(unit as usize).map(|unit| unit.name.clone()) else {

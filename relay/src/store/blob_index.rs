@@ -2,6 +2,8 @@
 //!
 //! A blob is noted before it is written, and doomed before it is deleted. Nothing comes to refer to a doomed one.
 
+use std::time::{Duration, Instant};
+
 use relaylab_protocol::{Digest, Millis, ProblemCode};
 
 use super::sql::{Sql, args, parse};
@@ -9,8 +11,10 @@ use super::writer::Tx;
 use super::{Operation, Result, Store, Turn, refuse};
 use crate::blobs::Shelf;
 
-/// A relay that doomed a blob this long ago has died before deleting it.
-const LONGEST_DOOM_MS: i64 = 3_600_000;
+/// How long after dooming a blob a relay may still begin to delete it.
+const TIME_TO_DELETE: Duration = Duration::from_secs(60);
+/// By then the deletion has ended one way or the other, even if its relay is only cut off from the database.
+const LONGEST_DOOM_MS: i64 = 300_000;
 const BLOBS_PER_PAGE: i64 = 256;
 
 fn being_deleted<T>() -> Result<T> {
@@ -55,7 +59,8 @@ impl Operation for ExpectBlob {
 
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         let statement = "INSERT INTO blobs (shelf, digest, written) VALUES ($1, $2, $3) ON CONFLICT (shelf, digest) \
-                         DO UPDATE SET written = $3, doomed = NULL WHERE COALESCE(blobs.doomed, 0) < $4";
+                         DO UPDATE SET written = $3, doomed = NULL, doomed_by = NULL \
+                         WHERE COALESCE(blobs.doomed, 0) < $4";
         let values = args![self.0.as_str(), self.1.to_string(), tx.now, tx.now - LONGEST_DOOM_MS];
         if tx.execute(statement, values).await? == 0 { being_deleted() } else { Ok(()) }
     }
@@ -95,19 +100,19 @@ impl Operation for DoomBlobs {
         let query = "SELECT MAX(digest) FROM (SELECT digest FROM blobs WHERE shelf = $1 AND digest > $2 \
                      ORDER BY digest LIMIT $3) page";
         let (last,): (Option<String>,) = tx.one(query, args![shelf.as_str(), &self.after, BLOBS_PER_PAGE]).await?;
-        let statement = "UPDATE blobs SET doomed = $1 WHERE shelf = $2 AND digest > $3 AND digest <= $4 \
-                         AND written < $5 AND COALESCE(doomed, 0) < $6 \
+        let statement = "UPDATE blobs SET doomed = $1, doomed_by = $7 WHERE shelf = $2 AND digest > $3 \
+                         AND digest <= $4 AND written < $5 AND COALESCE(doomed, 0) < $6 \
                          AND NOT EXISTS (SELECT 1 FROM artifacts a WHERE a.digest = blobs.digest) \
                          AND NOT EXISTS (SELECT 1 FROM runs WHERE bundle = blobs.digest) \
                          AND NOT EXISTS (SELECT 1 FROM packs WHERE bundle = blobs.digest) RETURNING digest";
         let mut values = args![now, shelf.as_str(), &self.after, last.as_ref()];
-        values.add(now - self.grace.as_i64()).add(now - LONGEST_DOOM_MS);
+        values.add(now - self.grace.as_i64()).add(now - LONGEST_DOOM_MS).add(tx.shared.relay);
         let mut doomed = Vec::new();
         for (digest,) in tx.returning::<(String,)>(statement, values).await? {
             if shelf == Shelf::Bundles {
                 tx.execute("DELETE FROM bundles WHERE digest = $1", args![&digest]).await?;
             }
-            doomed.push(ForgetBlob { shelf, digest: parse(&digest)?, doomed: now });
+            doomed.push(ForgetBlob { shelf, digest: parse(&digest)?, doomed: now, since: Instant::now() });
         }
         Ok((doomed, last))
     }
@@ -118,6 +123,14 @@ pub(crate) struct ForgetBlob {
     pub shelf: Shelf,
     pub digest: Digest,
     doomed: i64,
+    since: Instant,
+}
+
+impl ForgetBlob {
+    /// Later, the deletion could outlast the doom and hit a new copy.
+    pub fn may_be_deleted(&self) -> bool {
+        self.since.elapsed() < TIME_TO_DELETE
+    }
 }
 
 impl Operation for ForgetBlob {
@@ -128,4 +141,9 @@ impl Operation for ForgetBlob {
         let values = args![self.shelf.as_str(), self.digest.to_string(), self.doomed];
         tx.execute("DELETE FROM blobs WHERE shelf = $1 AND digest = $2 AND doomed = $3", values).await.map(drop)
     }
+}
+
+/// Lets the blobs that a relay had doomed be written, or doomed, again. That relay must be able to delete no more.
+pub(super) async fn lift_dooms(tx: &mut Tx, relay: i64) -> Result<()> {
+    tx.execute("UPDATE blobs SET doomed = NULL, doomed_by = NULL WHERE doomed_by = $1", args![relay]).await.map(drop)
 }

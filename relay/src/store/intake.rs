@@ -129,9 +129,7 @@ async fn apply_event(tx: &mut Tx, job: &mut OpenJob, event: &Event) -> Result<Re
             job.progress.current.iter_mut().for_each(|current| current.times_out = times_out);
             job.deadline = times_out + if job.is_browser { FREEZE_MARGIN } else { WINDING_DOWN }.as_i64();
         }
-        (Event::Plan { .. } | Event::Result(_), Some(current))
-            if current.results.max(current.announced) > limits::TESTS_PER_UNIT =>
-        {
+        (event, Some(current)) if current.tests_with(event) > limits::TESTS_PER_UNIT => {
             return Ok(Err(format!("a unit can have at most {} tests", limits::TESTS_PER_UNIT)));
         }
         (Event::Plan { cases }, Some(_)) => job.announce(cases),

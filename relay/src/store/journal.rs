@@ -318,11 +318,14 @@ impl Journal {
     }
 
     /// Saves the journal, and ends the run if none of its work is queued or held.
-    pub async fn settle(self, tx: &mut Tx) -> Result<()> {
+    pub async fn settle(mut self, tx: &mut Tx) -> Result<()> {
         let query = "SELECT id FROM runs WHERE id = $1 AND finished IS NULL \
                      AND NOT EXISTS (SELECT 1 FROM jobs WHERE run_id = $1 AND closed IS NULL) \
                      AND NOT EXISTS (SELECT 1 FROM queue WHERE run_id = $1)";
         if tx.optional::<(i64,)>(query, args![self.id.0]).await?.is_some() {
+            if self.summary.verdict() == Verdict::Passed && !self.context.options.filter.names.is_empty() {
+                super::unmatched::account_for_names(tx, &mut self).await?;
+            }
             let values = args![tx.now, self.summary.verdict().as_str(), self.id.0];
             tx.execute("UPDATE runs SET finished = $1, verdict = $2, secrets = NULL WHERE id = $3", values).await?;
             tx.execute("DELETE FROM candidates WHERE run_id = $1", args![self.id.0]).await?;

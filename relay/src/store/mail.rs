@@ -5,6 +5,7 @@ use relaylab_protocol::*;
 use uuid::Uuid;
 
 use super::job::{Executor, OpenJob};
+use super::partners::LosePartner;
 use super::sql::{Sql, args, from_json, to_json};
 use super::writer::Tx;
 use super::{Operation, Result, Store, Turn, refuse};
@@ -106,6 +107,13 @@ impl Operation for SendMail {
             Sender::Relay => "relay".into(),
             Sender::Token(token) => format!("token:{token}"),
         };
+        if let Sender::Agent { device, .. } = self.from
+            && mail.topic == Mail::LOST
+            && ![DEVICE_ROLE, UPDATED_ROLE].contains(&&*sender)
+        {
+            let reason = limits::clip(mail.body.as_str().unwrap_or_default().into(), limits::MESSAGE_BYTES / 2);
+            return LosePartner { job: *job, device, reason }.apply(tx).await;
+        }
         if [Mail::CANCEL, Mail::ANSWER, Mail::LOST].contains(&&*mail.topic) {
             return refuse(Forbidden, format!("only the relay sends mail with the topic `{}`", mail.topic));
         }

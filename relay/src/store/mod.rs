@@ -35,6 +35,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod unmatched;
 mod value;
 pub(crate) mod views;
 mod violations;
@@ -48,9 +49,9 @@ use std::sync::{Arc, OnceLock};
 use relaylab_protocol::{Millis, Problem, ProblemCode};
 use tokio::sync::{Semaphore, mpsc};
 
-pub(crate) use artifacts::AddArtifact;
+pub(crate) use artifacts::{AddArtifact, LoseArtifact};
 pub(crate) use attendance::GiveUpOn;
-pub(crate) use blob_index::{DoomBlobs, ExpectBlob, NameLab, WithBlob};
+pub(crate) use blob_index::{DoomBlobs, ExpectBlob, ForgetBlob, NameLab, WithBlob};
 pub(crate) use bundles::AddBundle;
 pub(crate) use catalog::{InstallPack, RemovePack};
 pub(crate) use copy::TableCopy;
@@ -65,7 +66,7 @@ pub(crate) use mail::{SendMail, Sender};
 pub(crate) use pairing::{ApprovePairing, EnrollBrowser, Invite, StartPairing};
 pub(crate) use planning::{StartImport, StartRun};
 pub(crate) use prompts::AnswerPrompt;
-pub(crate) use relays::{HostJob, Identity, Join, Leave, Peer};
+pub(crate) use relays::{AdoptKey, HostJob, Identity, Join, Leave, Peer};
 pub(crate) use retention::DeleteOldRuns;
 pub(crate) use runs::CancelRun;
 pub(crate) use sweep::Sweeper;
@@ -98,12 +99,17 @@ impl Default for Policy {
 pub enum StoreError {
     #[error(transparent)]
     Refused(#[from] Problem),
-    #[error(transparent)]
+    // sqlx would add the line in PostgreSQL's own source.
+    #[error("{}", .0.as_database_error().map_or_else(|| .0.to_string(), |error| error.message().to_owned()))]
     Database(#[from] sqlx::Error),
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     #[error("its URL starts with neither sqlite: nor postgres:")]
     UnknownDatabase,
+    #[error("its URL is wrong: {0}")]
+    BadUrl(String),
+    #[error("its encoding is {0}, which cannot hold all that tests print; create it with ENCODING 'UTF8'")]
+    Encoding(String),
     #[error("{0}; a newer relay may have written this database")]
     Migration(#[from] sqlx::migrate::MigrateError),
     #[error("the database holds a value that cannot be read: {0}")]
@@ -115,7 +121,13 @@ pub enum StoreError {
 impl StoreError {
     /// Whether the database may well take the same request later.
     fn is_outage(&self) -> bool {
-        matches!(self, Self::Database(_) | Self::NotStored(_))
+        // The classes of SQLSTATE for bad data and for a bad or forbidden statement.
+        let is_lasting = |code: &str| code.starts_with("22") || code.starts_with("42");
+        match self {
+            Self::Database(sqlx::Error::Database(error)) => !error.code().is_some_and(|code| is_lasting(&code)),
+            Self::Database(_) | Self::NotStored(_) => true,
+            _ => false,
+        }
     }
 }
 

@@ -93,7 +93,7 @@ impl Operation for AnswerPrompt {
             None => return no_such_prompt(*id),
             Some((.., Some(key), _)) if key == self.key.to_string() => return Ok(()),
             Some((.., Some(first))) => {
-                return refuse(Conflict, format!("prompt {id} was {} already", from_json::<Answer>(&first)?.message));
+                return refuse(Conflict, format!("prompt {id} was already {}", from_json::<Answer>(&first)?.message));
             }
             Some((.., 0, _, _)) => return refuse(Conflict, format!("prompt {id} is over: its test has ended")),
             Some((job, test, question, ..)) => (parse(&job)?, test, from_json::<Question>(&question)?),

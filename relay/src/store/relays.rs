@@ -3,12 +3,13 @@
 //! A relay is alive for as long as it has a row. Only a relay that has itself been serving removes another's, so an
 //! outage of the database kills nobody.
 
+use relaylab_protocol::{Digest, ProblemCode};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::sql::{Sql, args, from_json, to_json};
 use super::writer::Tx;
-use super::{Operation, Result, Store, Turn, refuse, visits};
+use super::{Operation, Result, Store, Turn, blob_index, refuse, visits};
 use crate::wakeups::Topic;
 
 /// How long a relay may be silent before it is given up.
@@ -99,6 +100,28 @@ impl Operation for Beat {
     }
 }
 
+/// Ties a named lab to a key for secrets, so that a relay with another is refused even while no other relay runs.
+pub(crate) struct AdoptKey {
+    pub fingerprint: Digest,
+    pub replaces: bool,
+}
+
+impl Operation for AdoptKey {
+    type Output = ();
+
+    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+        let ((known,), own) =
+            (tx.one::<(Option<String>,)>("SELECT secrets_key FROM lab", args![]).await?, self.fingerprint.to_string());
+        if !self.replaces && known.is_some_and(|known| known != own) {
+            let problem = "this data folder does not have the lab's keys";
+            let remedy = "copy secrets.key, and tls-key.pem if it has one, from a relay that has served the lab, \
+                          or, if they are lost, start once with --replace-keys";
+            return refuse(ProblemCode::Conflict, format!("{problem}; {remedy}"));
+        }
+        tx.execute("UPDATE lab SET secrets_key = $1", args![own]).await.map(drop)
+    }
+}
+
 /// Adds this relay, in place of any that had its address.
 pub(crate) struct Join;
 
@@ -112,11 +135,11 @@ impl Operation for Join {
             tx.all("SELECT id, address, keys, heartbeat FROM relays", args![]).await?;
         for (relay, address, keys, heartbeat) in others {
             if address == own.address {
-                remove(tx, relay, i64::MAX).await?;
+                remove_ended(tx, relay).await?;
             } else if keys != own.keys && tx.now - heartbeat < LONGEST_SILENCE_MS {
                 let problem = format!("the relay at {address} serves this lab with other keys");
                 let remedy = "copy secrets.key, and tls-key.pem if it has one, from its data folder to this relay's";
-                return refuse(relaylab_protocol::ProblemCode::Conflict, format!("{problem}; {remedy}"));
+                return refuse(ProblemCode::Conflict, format!("{problem}; {remedy}"));
             }
         }
         Beat.apply(tx).await
@@ -130,7 +153,7 @@ impl Operation for Leave {
 
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         let relay = tx.shared.relay;
-        remove(tx, relay, i64::MAX).await.map(drop)
+        remove_ended(tx, relay).await
     }
 }
 
@@ -148,6 +171,12 @@ impl Operation for GiveUp {
         }
         Ok(())
     }
+}
+
+/// A relay that is merely silent may wake and delete what it had doomed. One that has ended cannot.
+async fn remove_ended(tx: &mut Tx, relay: i64) -> Result<()> {
+    remove(tx, relay, i64::MAX).await?;
+    blob_index::lift_dooms(tx, relay).await
 }
 
 async fn remove(tx: &mut Tx, relay: i64, silent_since: i64) -> Result<Option<String>> {

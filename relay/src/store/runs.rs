@@ -73,6 +73,8 @@ impl Sql {
     }
 }
 
+const LINGERING: &str = "tearing down or sending artifacts; if that lasts, see its log and the relay's";
+
 impl Store {
     pub async fn run(&self, id: RunId) -> Result<Run> {
         self.read().await?.run(id).await
@@ -108,9 +110,12 @@ impl Store {
                          AND EXISTS (SELECT 1 FROM queue q WHERE q.run_id = c.run_id AND q.audience = c.audience))";
         let mut sql = self.read().await?;
         let (plan, mut waits) = (&sql.context_of(run).await?.plan, Vec::new());
+        let lingering = sql.lingering_jobs(run).await?;
         for device in sql.devices_where(condition, args![run.0]).await? {
             let reason = match (device.state(), &device.job, &device.reservation) {
-                ((DeviceState::Busy, _), Some((_, busy_with)), _) if *busy_with == run => None,
+                ((DeviceState::Busy, _), Some((job, busy_with)), _) if *busy_with == run => {
+                    lingering.contains(job).then(|| LINGERING.into())
+                }
                 ((DeviceState::Reserved, _), _, Some((reserved_by, _))) if *reserved_by == plan.owner => None,
                 ((DeviceState::Idle, _), ..) => {
                     sql.find_partners(plan, device.id).await?.err().map(|short| short.reason)

@@ -26,7 +26,6 @@ use crate::listener::Transport;
 
 const OWN_FOLDER: &str = "/.relaylab";
 pub(super) const ENTRY: &str = "/.relaylab/enter";
-const LARGEST_PAGE_BYTES: usize = 16 << 20;
 
 pub(super) enum Source {
     Bundle(Digest),
@@ -84,10 +83,15 @@ impl Origin {
         if !self.admitted.lock().contains(&from.peer) {
             return Err(Forbidden.because("this origin serves only the TV that a job has sent here").into());
         }
-        let mentions_html = |headers: &HeaderMap, name| {
-            headers.get(name).and_then(|value| value.to_str().ok()).is_some_and(|value| value.contains("html"))
-        };
         let is_navigation = mentions_html(request.headers(), ACCEPT);
+        match self.fetch(request, is_navigation).await {
+            // Without the driver in it, an error's page would strand the TV there.
+            Err(error) if is_navigation => self.with_driver(error.into_page()).await,
+            answer => answer,
+        }
+    }
+
+    async fn fetch(&self, request: Request, is_navigation: bool) -> Result<Response> {
         let mut response = match &self.source {
             Source::Bundle(bundle) => self.file(*bundle, request.uri().path(), &request.headers().clone()).await?,
             Source::Proxy(upstream) => upstream.forward(request).await?,
@@ -112,7 +116,7 @@ impl Origin {
 
     async fn with_driver(&self, response: Response) -> Result<Response> {
         let (mut parts, body) = response.into_parts();
-        let page = axum::body::to_bytes(body, LARGEST_PAGE_BYTES).await;
+        let page = axum::body::to_bytes(body, relaylab_protocol::limits::PAGE_BYTES as usize).await;
         let page =
             page.map_err(|error| TooLarge.because(format!("cannot read the app's page, of up to 16 MiB: {error}")))?;
         let home =
@@ -138,4 +142,8 @@ impl Origin {
         parts.headers.remove(CONTENT_LENGTH);
         Ok(Response::from_parts(parts, tokio::task::spawn_blocking(adapt).await.map_err(std::io::Error::from)??.into()))
     }
+}
+
+fn mentions_html(headers: &HeaderMap, name: HeaderName) -> bool {
+    headers.get(name).and_then(|value| value.to_str().ok()).is_some_and(|value| value.contains("html"))
 }

@@ -12,8 +12,9 @@ use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
+use relaylab_protocol::{NATIVE_CLIENT, ProblemCode};
 
-use super::{App, agent, files, jobs, pairing, servers, violations};
+use super::{App, Result, agent, files, jobs, pairing, servers, violations};
 
 /// Marks a request as having come to this listener.
 #[derive(Clone, Copy)]
@@ -38,8 +39,18 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .merge(pages::routes());
     super::complete(routes, &app)
         .layer(axum::middleware::from_fn_with_state(app.clone(), super::updates::intercept))
+        .layer(axum::middleware::from_fn(turn_away_native_clients))
         .layer(axum::middleware::from_fn(open_to_any_origin))
         .with_state(app)
+}
+
+/// The two listeners' addresses are easily mixed up.
+async fn turn_away_native_clients(request: Request, next: Next) -> Result<Response> {
+    if request.headers().get(USER_AGENT).is_some_and(|agent| agent == NATIVE_CLIENT) {
+        let message = "this address is the relay's listener for browsers and update clients; use that of its --listen";
+        return Err(ProblemCode::Invalid.because(message).into());
+    }
+    Ok(next.run(request).await)
 }
 
 /// Packaged apps run from `file:`, and units in frames with no origin. Tokens travel in a header, never a cookie, so

@@ -25,7 +25,7 @@ macro_rules! migrations {
 }
 
 const MIGRATIONS: &[(&str, &str, &str)] =
-    migrations!("0001" "lab", "0002" "views", "0003" "violations", "0004" "fleet");
+    migrations!("0001" "lab", "0002" "views", "0003" "violations", "0004" "fleet", "0005" "dooms", "0006" "keys");
 
 #[derive(Clone, Debug)]
 pub enum Database {
@@ -92,11 +92,14 @@ impl Dialect {
         }
     }
 
-    /// Lets the open transaction wait as long as it likes between statements.
+    /// Lets the open transaction take as long as it likes, in and between statements.
     pub fn allow_pauses(self) -> &'static str {
         match self {
             Self::Sqlite => "",
-            Self::Postgres => "SET LOCAL idle_in_transaction_session_timeout = 0",
+            Self::Postgres => {
+                "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL statement_timeout = 0; \
+                 SET LOCAL tcp_user_timeout = 0"
+            }
         }
     }
 

@@ -12,17 +12,37 @@ use super::{Answer, Dialect};
 use crate::store::value::{Args, Columns, Kind, Value};
 use crate::store::{Result, StoreError};
 
+const PARAMETERS: [&str; 12] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "application_name",
+    "options",
+];
 const MOST_CONNECTIONS: u32 = 16;
 /// A server that has vanished closes no connection.
 const LONGEST_STATEMENT: Duration = Duration::from_secs(60);
 /// A relay that froze must not keep its locks, and a server that is set up to lose commits must not lose ours.
-const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '10s'; SET jit = off; \
+const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '10s'; SET statement_timeout = '55s'; \
+     SET tcp_user_timeout = '30s'; SET jit = off; \
      SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 pub(super) async fn open(url: &str) -> Result<PgPool> {
+    check_url(url).map_err(StoreError::BadUrl)?;
     let options = url.parse::<PgConnectOptions>()?.statement_cache_capacity(300).disable_statement_logging();
     // One of its own, since a pool would only say that it timed out.
     let mut first = options.connect().await?;
+    let encoding: String = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut first).await?;
+    if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+        return Err(StoreError::Encoding(encoding));
+    }
     first.execute("SET client_min_messages = warning").await?;
     Dialect::Postgres.migrator().run_direct(None, &mut first, false).await?;
     sqlx::Connection::close(first).await?;
@@ -30,6 +50,21 @@ pub(super) async fn open(url: &str) -> Result<PgPool> {
     let pool =
         pool.after_connect(|connection, _| Box::pin(async move { connection.execute(SETTINGS).await.map(drop) }));
     Ok(pool.connect_lazy_with(options))
+}
+
+/// sqlx passes over a parameter that it does not know, and a mistyped `sslmode` would leave the server unverified.
+fn check_url(url: &str) -> Result<(), String> {
+    let url = url::Url::parse(url)
+        .map_err(|error| format!("{error}; write `/`, `#` and `@` in a password as %2F, %23 and %40"))?;
+    for (name, value) in url.query_pairs() {
+        if !PARAMETERS.contains(&&*name) && !name.starts_with("options[") {
+            return Err(format!("`{name}` is not one of {}", PARAMETERS.join(", ")));
+        }
+        if ["sslrootcert", "sslcert", "sslkey"].contains(&&*name) {
+            std::fs::File::open(&*value).map_err(|error| format!("cannot read the {name} {value}: {error}"))?;
+        }
+    }
+    Ok(())
 }
 
 /// Whether a transaction failed only because another went first, so that it is worth another try.

@@ -100,6 +100,9 @@ impl OpenJob {
     }
 
     async fn close(&mut self, tx: &mut Tx, reason: &str, dismiss: bool) -> Result<()> {
+        if let Some(message) = self.progress.lost_artifact.take() {
+            self.record(tx, Outcome::new(Some("(artifacts)".into()), Status::Error).because(message)).await?;
+        }
         self.closed = true;
         let mut unstarted = std::mem::take(&mut self.progress.agenda);
         if self.journal.context.options.spread == Spread::Shard && !self.journal.cancelled {

@@ -3,7 +3,7 @@
 mod endings;
 mod results;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use relaylab_protocol::ProblemCode::{Forbidden, NotFound};
 use relaylab_protocol::*;
@@ -43,6 +43,9 @@ pub(super) struct Progress {
     pub fault: Option<String>,
     /// The partners that have gone, and how.
     pub lost_roles: BTreeMap<String, String>,
+    /// About the first artifact that cannot come. It waits for the job's end, as its unit is over and another may run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_artifact: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +67,15 @@ pub(super) struct CurrentUnit {
 }
 
 impl CurrentUnit {
+    /// How many tests are announced, or have results, once this event counts.
+    pub fn tests_with(&self, event: &Event) -> u64 {
+        match event {
+            Event::Plan { cases } => self.announced + cases.len() as u64,
+            Event::Result(_) => self.results + 1,
+            _ => 0,
+        }
+    }
+
     pub fn new(task: Task) -> Self {
         Self {
             task,
@@ -239,6 +251,23 @@ impl OpenJob {
         tx.execute(statement, args![accepted, received, self.deadline, self.silent_until, closed, progress, id])
             .await?;
         if self.closed { self.journal.settle(tx).await } else { self.journal.save(tx).await }
+    }
+}
+
+impl Sql {
+    /// The open jobs whose last unit ended some seconds ago.
+    pub(super) async fn lingering_jobs(&mut self, run: RunId) -> Result<HashSet<Uuid>> {
+        const USUAL_MS: i64 = 5000;
+        let due_by = crate::clock::now_ms() - USUAL_MS + between_units(&self.context_of(run).await?.manifest);
+        let query = "SELECT id, progress FROM jobs WHERE run_id = $1 AND closed IS NULL AND deadline < $2";
+        let mut lingering = HashSet::new();
+        for (job, progress) in self.all::<(String, String)>(query, args![run.0, due_by]).await? {
+            let Progress { agenda, current, .. } = from_json(&progress)?;
+            if agenda.is_empty() && current.is_none() {
+                lingering.insert(super::sql::parse(&job)?);
+            }
+        }
+        Ok(lingering)
     }
 }
 

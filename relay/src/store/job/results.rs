@@ -35,10 +35,8 @@ impl OpenJob {
         let unit = self.journal.context.unit(current.task.unit)?;
         self.subject.thresholds.judge(&mut outcome, |case| unit.test_name(case));
         let roles = &unit.roles;
-        let lost = self.progress.lost_roles.iter().find(|(role, _)| roles.contains_key(*role));
-        if let Some((_, reason)) = lost.filter(|_| outcome.status == Status::Failed) {
-            let message = format!("{reason}\n{}", outcome.message.take().unwrap_or_default());
-            (outcome.status, outcome.message) = (Status::Error, Some(message));
+        if let Some((_, reason)) = self.progress.lost_roles.iter().find(|(role, _)| roles.contains_key(*role)) {
+            outcome.excuse(reason);
         }
         current.results += 1;
         current.judged |= was_judged(outcome.status);

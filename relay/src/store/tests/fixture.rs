@@ -6,10 +6,11 @@ use sqlx::{AssertSqlSafe, Connection, Executor as _};
 use uuid::Uuid;
 
 use crate::clock::now_ms;
-use crate::store::*;
+use crate::store::{Identity, *};
 
 pub struct Fixture {
     pub store: Store,
+    database: Database,
     _folder: Option<tempfile::TempDir>,
 }
 
@@ -44,7 +45,7 @@ impl Fixture {
     pub async fn sqlite() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let database = Database::SqliteFile(folder.path().join("a lab ?#%.db"));
-        Self { store: Store::open(&database, Policy::default()).await.unwrap(), _folder: Some(folder) }
+        Self::open(database, Some(folder)).await
     }
 
     pub async fn postgres() -> Self {
@@ -54,7 +55,19 @@ impl Fixture {
         connection.execute(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).await.unwrap();
         let mut url = url::Url::parse(&server).unwrap();
         url.query_pairs_mut().append_pair("options[search_path]", &schema);
-        Self { store: Store::open(&Database::Url(url.into()), Policy::default()).await.unwrap(), _folder: None }
+        Self::open(Database::Url(url.into()), None).await
+    }
+
+    async fn open(database: Database, _folder: Option<tempfile::TempDir>) -> Self {
+        Self { store: Store::open(&database, Policy::default()).await.unwrap(), database, _folder }
+    }
+
+    /// Another relay on the same database.
+    pub async fn relay_at(&self, address: &str) -> Store {
+        let store = Store::open(&self.database, Policy::default()).await.unwrap();
+        _ = store.shared.identity.set(Identity { address: address.into(), ..Identity::default() });
+        store.write(Join).await.unwrap();
+        store
     }
 
     pub async fn agent(&self, name: &str) -> Agent {
@@ -80,9 +93,12 @@ impl Fixture {
 
     /// A bundle with the units `u0`, `u1` and so on.
     pub async fn bundle(&self, units: u32) -> Digest {
-        let unit =
-            |index| json!({"name": format!("u{index}"), "timeout": 1000, "severity": 3, "action": {"command": {}}});
-        let units: Vec<_> = (0..units).map(unit).collect();
+        self.bundle_of((0..units).map(|index| format!("u{index}"))).await
+    }
+
+    pub async fn bundle_of(&self, names: impl IntoIterator<Item = String>) -> Digest {
+        let unit = |name| json!({"name": name, "timeout": 1000, "severity": 3, "action": {"command": {}}});
+        let units: Vec<_> = names.into_iter().map(unit).collect();
         let manifest = json!({"format": 1, "name": "pack", "version": "1", "type": "runtime", "units": units});
         let digest = Digest::of(manifest.to_string().as_bytes());
         let manifest = Arc::new(serde_json::from_value(manifest).unwrap());

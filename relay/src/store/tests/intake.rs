@@ -12,6 +12,8 @@ super::on_both_databases!(
     announced_cases_get_a_status_when_the_device_is_lost,
     a_feed_resumes_from_any_cursor_and_keeps_bytes,
     one_bad_operation_does_not_fail_its_group,
+    tests_and_mail_past_their_limits_are_refused,
+    only_an_outage_is_waited_out,
 );
 
 async fn any_batching_with_repeats_counts_each_event_once(lab: Fixture) {
@@ -115,4 +117,56 @@ async fn one_bad_operation_does_not_fail_its_group(lab: Fixture) {
     let stored: Vec<(i64,)> =
         lab.store.read().await.unwrap().all("SELECT run_id FROM run_labels ORDER BY 1", args![]).await.unwrap();
     assert_eq!((acknowledged.len(), &acknowledged), (28, &stored));
+}
+
+/// Moves a count to where it would take minutes to bring it.
+struct Statement(String);
+
+impl Operation for Statement {
+    type Output = ();
+
+    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+        tx.execute(sqlx::AssertSqlSafe(&*self.0), args![]).await.map(drop)
+    }
+}
+
+async fn tests_and_mail_past_their_limits_are_refused(lab: Fixture) {
+    let agent = lab.agent("tv").await;
+    let result = json!({"result": {"case": "a", "status": "passed"}});
+    for (count, event, expected) in [
+        ("results", result, "error u0/a:passed u0:error"),
+        ("announced", json!({"plan": {"cases": ["a"]}}), "error u0:error u0/a:not_run"),
+    ] {
+        let (run, job) = (lab.start(1, RunOptions::default()).await, lab.claim(agent).await.unwrap());
+        lab.post(agent, &job, 0, &unit(0, 1, "")[..1]).await.unwrap();
+        let change = format!(r#"REPLACE(progress, '"{count}":0', '"{count}":{}')"#, limits::TESTS_PER_UNIT - 1);
+        lab.store.write(Statement(format!("UPDATE jobs SET progress = {change}"))).await.unwrap();
+        assert!(!lab.post(agent, &job, 1, std::slice::from_ref(&event)).await.unwrap().closed);
+        assert!(lab.post(agent, &job, 2, &[event]).await.unwrap().closed);
+        assert_eq!(lab.outcome(run).await, expected);
+        assert!(format!("{:?}", lab.feed(run, 0).await.entries).contains("at most 5000000 tests"));
+    }
+
+    let (run, job) = (lab.start(1, RunOptions::default()).await, lab.claim(agent).await.unwrap());
+    lab.post(agent, &job, 0, &[]).await.unwrap();
+    let send = async || {
+        let mail = NewMail { key: uuid::Uuid::new_v4(), to: DEVICE_ROLE.into(), topic: "key".into(), body: json!(1) };
+        code(lab.store.write(SendMail { job: job.id, from: Sender::Token("tester".into()), mail }).await)
+    };
+    assert_eq!(send().await, None);
+    lab.store.write(Statement(format!("UPDATE mail SET number = {}", limits::MAIL_PER_JOB - 1))).await.unwrap();
+    assert_eq!([send().await, send().await], [None, Some(ProblemCode::TooLarge)]);
+    lab.store.write(CancelRun { run, reason: "enough".into(), abandon: false }).await.unwrap();
+    let last = lab.store.mail(job.id, agent.device, agent.session, limits::MAIL_PER_JOB).await.unwrap();
+    assert_eq!(last.mail[0].topic, Mail::CANCEL);
+}
+
+async fn only_an_outage_is_waited_out(lab: Fixture) {
+    let tries = std::cell::Cell::new(0);
+    let request = async || match tries.replace(tries.get() + 1) {
+        0 => Err(StoreError::Database(sqlx::Error::PoolTimedOut)),
+        1 => lab.store.write(Statement("DELETE FROM no_such_table".into())).await,
+        _ => Ok(()),
+    };
+    assert!(Store::insist(&request).await.unwrap_err().to_string().contains("no_such_table"));
 }

@@ -1,9 +1,10 @@
-use relaylab_protocol::ProblemCode::{Conflict, Forbidden, NotFound, Unauthenticated};
+use relaylab_protocol::ProblemCode::{Conflict, Forbidden, NotFound, Unauthenticated, Unavailable};
 use relaylab_protocol::*;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::fixture::{Fixture, code, unit};
+use super::fixture::{Fixture, code, finished, unit};
+use crate::blobs::Shelf;
 use crate::store::sql::args;
 use crate::store::*;
 
@@ -13,6 +14,8 @@ super::on_both_databases!(
     pairing_codes_and_invitations_work_once_and_expire,
     a_prompt_takes_one_answer,
     an_installed_version_keeps_its_content,
+    a_result_with_the_longest_names_is_stored,
+    a_doomed_file_can_be_sent_again_once_nobody_can_still_delete_it,
 );
 
 fn caller(role: Role) -> Caller {
@@ -124,4 +127,44 @@ async fn an_installed_version_keeps_its_content(lab: Fixture) {
     assert_eq!((install(2, true).await, lab.store.packs().await.unwrap()[0].units), (None, 2));
     lab.store.write(RemovePack { name: "pack".into(), version: "1".into() }).await.unwrap();
     assert!(lab.store.packs().await.unwrap().is_empty());
+}
+
+async fn a_doomed_file_can_be_sent_again_once_nobody_can_still_delete_it(lab: Fixture) {
+    let send = async || code(lab.store.write(ExpectBlob(Shelf::Artifacts, Digest::of(b"file"))).await);
+    let age = async |statement| lab.store.read().await.unwrap().execute(statement, args![]).await.unwrap();
+    let doom = async |address| {
+        age("UPDATE blobs SET written = 0").await;
+        let relay = lab.relay_at(address).await;
+        let doom = DoomBlobs { shelf: Shelf::Artifacts, after: String::new(), grace: Millis(1) };
+        assert_eq!((relay.write(doom).await.unwrap().0.len(), send().await), (1, Some(Unavailable)));
+        relay
+    };
+    assert_eq!(send().await, None);
+
+    doom("crashes:1").await;
+    lab.relay_at("another:1").await;
+    assert_eq!(send().await, Some(Unavailable));
+    lab.relay_at("crashes:1").await;
+    assert_eq!(send().await, None);
+
+    doom("stops:1").await.write(Leave).await.unwrap();
+    assert_eq!(send().await, None);
+
+    doom("falls-silent:1").await;
+    lab.store.give_up_relays_silent_since(i64::MAX).await.unwrap();
+    assert_eq!(send().await, Some(Unavailable));
+    age("UPDATE blobs SET doomed = doomed - 300001").await;
+    assert_eq!(send().await, None);
+}
+
+async fn a_result_with_the_longest_names_is_stored(lab: Fixture) {
+    // Random, as PostgreSQL compresses what it can.
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut name = |length| String::from_iter(std::iter::repeat_with(|| random.alphanumeric()).take(length));
+    let (agent, bundle) = (lab.agent(&name(100)).await, lab.bundle_of([name(limits::NAME_BYTES)]).await);
+    let known_failures = vec![KnownFailure { test: "*".into(), selector: None, bug: name(limits::NAME_BYTES) }];
+    let run = lab.submit(NewRun::new(bundle, RunOptions { known_failures, ..RunOptions::default() })).await.unwrap();
+    let job = lab.claim(agent).await.unwrap();
+    lab.post(agent, &job, 0, &finished(unit(0, 1, &format!("{}:failed", name(limits::NAME_BYTES))))).await.unwrap();
+    assert_eq!(lab.store.run(run.id).await.unwrap().summary.excused, 1);
 }

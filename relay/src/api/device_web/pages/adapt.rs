@@ -73,4 +73,12 @@ mod tests {
         assert_eq!(as_unit(page, 1).unwrap().escape_ascii().to_string(), expected.escape_ascii().to_string());
         assert!(as_unit(b"only text", 0).unwrap().starts_with(b"only text<script"));
     }
+
+    #[test]
+    fn damaged_pages() {
+        let page = "<!doctype html><head><!-- a --><link href=/s.css><script src='/t.js'></script>";
+        relaylab_damage::fuzz("a page", page, |page| {
+            as_unit(page, 1).is_ok_and(|page| String::from_utf8_lossy(&page).contains("./../t.js"))
+        });
+    }
 }

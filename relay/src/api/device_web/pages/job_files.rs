@@ -5,6 +5,7 @@ use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use relaylab_protocol::ProblemCode::{NotFound, TooLarge};
+use relaylab_protocol::limits::PAGE_BYTES;
 use uuid::Uuid;
 
 use super::{SANDBOX, adapt};
@@ -16,7 +17,6 @@ use crate::blobs::Shelf;
 const AS_UNIT: &str = "relaylab";
 /// And for a script, whatever its name.
 const AS_SCRIPT: &str = "script";
-const LARGEST_PAGE_BYTES: u64 = 16 << 20;
 
 /// A frame cannot send a token, so the job's id stands for one while the job is open.
 pub(super) async fn send_job_file(
@@ -29,7 +29,7 @@ pub(super) async fn send_job_file(
     let span = app.bundle_files.locate(&app.blobs, bundle, &path).await?;
     let span = span.ok_or_else(|| NotFound.because(format!("the pack has no file {path}")))?;
     let body = if query.as_deref() == Some(AS_UNIT) {
-        let page = app.bundle_files.read(&app.blobs, bundle, &path, LARGEST_PAGE_BYTES).await?;
+        let page = app.bundle_files.read(&app.blobs, bundle, &path, PAGE_BYTES).await?;
         let page = page.ok_or_else(|| TooLarge.because(format!("{path} is larger than a page may be, 16 MiB")))?;
         let depth = path.matches('/').count();
         let adapted = tokio::task::spawn_blocking(move || adapt::as_unit(&page, depth)).await;

@@ -1,0 +1,1 @@
+ALTER TABLE lab ADD COLUMN secrets_key TEXT;
