@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt::Write;
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 use std::path::Path;
 
 use relaylab_client::Client;
@@ -48,7 +48,12 @@ pub async fn answer(
     comment: Option<String>,
     photo: Option<&Path>,
 ) -> Result<(), Failure> {
-    let photo = photo.map(|path| std::fs::read(path).map(Bytes).map_err(Failure::file("read", path))).transpose()?;
+    let read = |path| {
+        // One byte past the limit is enough for the relay to refuse it.
+        let (most, mut bytes) = (relaylab_protocol::limits::PHOTO_BYTES as u64 + 1, Vec::new());
+        std::fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)).map(|_| Bytes(bytes))
+    };
+    let photo = photo.map(|path| read(path).map_err(Failure::file("read", path))).transpose()?;
     Ok(client.answer(id, &NewAnswer { key: uuid::Uuid::new_v4(), verdict, comment, photo }).await?)
 }
 

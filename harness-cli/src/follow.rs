@@ -105,7 +105,9 @@ impl Follower<'_> {
             query.after = page.cursor;
             for entry in page.entries {
                 self.progress.entry(&entry);
-                asker.entry(&entry);
+                if !self.progress.hides(&entry) {
+                    asker.entry(&entry);
+                }
                 ledger.apply(entry);
             }
             if page.end.is_none() && Instant::now() >= next_check {

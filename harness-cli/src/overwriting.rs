@@ -17,6 +17,8 @@ const OPENINGS: [(&str, &str); 7] = [
     ("\u{feff}\"run\",\"pack\",", "\"measurement\""),
 ];
 
+const EXTENSIONS: [&str; 9] = ["json", "xml", "junit", "html", "htm", "md", "csv", "dot", "txt"];
+
 /// An input that is a folder stands for its files, except the reports of earlier runs.
 pub fn refuse_clashes<'a>(reports: impl Iterator<Item = &'a Path>, inputs: &[&Path]) -> Result<(), Failure> {
     let inputs: Vec<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
@@ -27,6 +29,8 @@ pub fn refuse_clashes<'a>(reports: impl Iterator<Item = &'a Path>, inputs: &[&Pa
         let is_in_folder = path.is_file() && inputs.iter().any(|input| place.starts_with(input));
         let clash = match () {
             () if inputs.contains(&place) || (is_in_folder && !is_report(path)) => "an input of this command",
+            // As after `exec --junit ./test`, where the option was taken for a flag.
+            () if path.is_file() && !has_report_name(path) && !is_report(path) => "there already, and is no report",
             () if taken.contains(&place) => "named for two reports",
             () => {
                 taken.push(place);
@@ -44,6 +48,10 @@ fn resolved(path: &Path) -> PathBuf {
     let found =
         path.ancestors().find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
     found.unwrap_or(path).components().collect()
+}
+
+fn has_report_name(path: &Path) -> bool {
+    path.extension().is_some_and(|own| EXTENSIONS.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
 fn is_report(path: &Path) -> bool {

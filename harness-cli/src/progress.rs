@@ -82,6 +82,12 @@ impl Progress {
         }
     }
 
+    /// A prompt that offers only to skip, and has no address to open, needs nobody.
+    pub fn hides(&self, entry: &Entry) -> bool {
+        let needs_nobody = matches!(entry, Entry::Prompt(prompt) if prompt.only_skip && prompt.link.is_none());
+        needs_nobody && self.detail == Detail::Quiet
+    }
+
     pub fn wants_output(&self) -> bool {
         matches!(self.detail, Detail::Verbose | Detail::Passthrough)
     }

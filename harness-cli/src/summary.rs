@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use relaylab_protocol::{Measurement, Status, TestResult, Verdict, name_matches};
+use relaylab_protocol::{Measurement, Status, TestResult, UnmatchedNames, Verdict};
 use relaylab_report::benchmark::quantity;
 use relaylab_report::{Ledger, Report, duration, printable};
 
@@ -43,7 +43,8 @@ fn measurement_line(
         interval.map(|[low, high]| format!("{} to {}", shown(low), shown(high))),
         (samples.len() > 1).then(|| counted(samples.len(), "sample")),
         per_second.map(|rate| quantity(rate, "a second")),
-        limit.map(|limit| format!("limit {}, margin {:+.1}%", shown(limit.bound), limit.margin_percent)),
+        limit.map(|limit| format!("limit {}", shown(limit.bound))),
+        limit.and_then(|limit| limit.margin()).map(|margin| format!("margin {margin:+.1}%")),
     ];
     let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
     _ = writeln!(text, "            {}: {}  {FAINT}{notes}{FAINT:#}", one_line(name), shown(*value));
@@ -106,17 +107,17 @@ pub fn verdict_line(text: &mut String, report: &Report) {
 /// Only a device knows a unit's cases, so a name that matches none shows only now.
 fn filter_notes(text: &mut String, Report { run, ledger, .. }: &Report) {
     let filter = &run.options.filter;
-    let names = filter.names.iter().map(|name| (name, format!("--test `{}`", one_line(name))));
-    let mut unmatched = Vec::new();
-    if ledger.results().next().is_none() {
-        let tags = filter.tags.iter().map(|tag| format!("--test-tag `{}`", one_line(tag)));
-        let severity = filter.severity.map(|severity| format!("--severity {severity}"));
-        unmatched.extend(names.map(|(_, option)| option).chain(tags).chain(severity));
-    } else {
-        for (name, option) in names {
-            let matches = name_matches(name);
-            unmatched.extend(ledger.results().all(|result| !matches(&result.test)).then_some(option));
+    let mut names = UnmatchedNames::new(filter, &[]);
+    for result in ledger.results() {
+        if names.are_all_matched() {
+            break;
         }
+        names.see(result.unit.unwrap_or_default(), &result.test, result.status);
+    }
+    let mut unmatched: Vec<_> = names.names().iter().map(|name| format!("--test `{}`", one_line(name))).collect();
+    if ledger.results().next().is_none() {
+        unmatched.extend(filter.tags.iter().map(|tag| format!("--test-tag `{}`", one_line(tag))));
+        unmatched.extend(filter.severity.map(|severity| format!("--severity {severity}")));
     }
     if !unmatched.is_empty() {
         _ = writeln!(text, "  {WARNING}No test matched{WARNING:#} {}", unmatched.join(" "));
@@ -124,16 +125,19 @@ fn filter_notes(text: &mut String, Report { run, ledger, .. }: &Report) {
 }
 
 /// `harness` is how to call the harness for the same lab.
-pub fn print_closing(report: &Report, harness: &str, has_idle_thresholds: bool) {
+pub fn print_closing(report: &Report, harness: &str) {
     let (mut text, run) = (String::new(), report.run.id);
     findings(&mut text, &report.ledger, MOST_DETAILED);
     verdict_line(&mut text, report);
-    if has_idle_thresholds {
+    let has = |judged| report.ledger.results().any(|result| result.judged == Some(judged));
+    if has(false) && !has(true) {
         _ = writeln!(text, "  {WARNING}No threshold applied:{WARNING:#} none is for these tests on these devices");
     }
     filter_notes(&mut text, report);
-    if report.ledger.results().any(TestResult::is_trouble) {
+    if report.ledger.results().any(|result| result.is_trouble() && result.unit.is_some()) {
         _ = writeln!(text, "  Rerun what did not pass: {harness} rerun {run}");
+    }
+    if report.ledger.results().any(TestResult::is_trouble) {
         _ = writeln!(text, "  See the whole logs:      {harness} show {run} --logs");
     }
     if !report.ledger.artifacts.is_empty() {

@@ -156,7 +156,11 @@ pub(crate) async fn sign_in(config: &AgentConfig, folders: &Folders) -> Result<C
     match Identity::load(&folders.state, &config.device.name)? {
         Some(mut identity) if identity.enrolled => {
             // The operator hands over a new fingerprint with a new enrolment token.
-            identity.token.pin = config.enroll_token.as_ref().and_then(|token| token.pin).or(identity.token.pin);
+            let pin = config.enroll_token.as_ref().and_then(|token| token.pin);
+            if pin.is_some() && pin != identity.token.pin {
+                identity.token.pin = pin;
+                identity.save(&folders.state)?;
+            }
             Ok(Client::new(&config.relay, identity.token)?)
         }
         unfinished => enroll(config, folders, unfinished).await,

@@ -50,3 +50,12 @@ pub(crate) fn mismatch(path: &Path, device: &str, arch: &str) -> Option<String> 
     (!may_run && KNOWN.contains(&arch))
         .then(|| format!("it is built for {built_for}, and {device} is {arch}; build it for {arch}"))
 }
+
+#[test]
+fn damaged_headers() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, b"\x7fELF\x01\x02\x01\0\0\0\0\0\0\0\0\0\0\x02\0\x08").unwrap();
+    relaylab_damage::fuzz_file(file.path(), || {
+        mismatch(file.path(), "pi", "arm").is_some_and(|why| why.contains("mips"))
+    });
+}

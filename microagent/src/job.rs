@@ -63,6 +63,11 @@ impl ActiveJob {
         Ok(())
     }
 
+    /// For the executor's thread. `None` if the job is cancelled first.
+    pub fn wait<T>(&self, runtime: &Handle, future: impl Future<Output = T>) -> Option<T> {
+        runtime.block_on(self.control.on_cancel.run_until_cancelled(future))
+    }
+
     /// Short enough to be heard again within the lease once the relay is back.
     pub fn longest_pause(&self) -> Duration {
         LONGEST_PAUSE.min(self.spool.job.lease.as_duration() / 5)
@@ -107,11 +112,6 @@ struct RelayLink {
 }
 
 impl RelayLink {
-    /// `None` if the job is cancelled first.
-    fn wait<T>(&self, future: impl Future<Output = T>) -> Option<T> {
-        self.runtime.block_on(self.job.control.on_cancel.run_until_cancelled(future))
-    }
-
     async fn delivered(&self, events: u64) {
         _ = self.delivery.clone().wait_for(|delivered| *delivered >= Some(events)).await;
     }
@@ -127,27 +127,30 @@ impl Link for RelayLink {
         Some(Remote { uplink: self.job.uplink.clone(), job: self.job.spool.job.id })
     }
 
+    fn resign(&self, reason: String) {
+        let Some(remote) = self.remote() else { return };
+        let send = remote.send_mail(DEVICE_ROLE, Mail::LOST, reason.into(), self.job.longest_pause());
+        let _a_refusal_means_that_it_is_out_already = self.job.wait(&self.runtime, send);
+    }
+
     fn await_acceptance(&self) {
         if self.job.spool.position(|position| position.events) == 0 {
-            self.wait(self.delivered(0));
+            self.job.wait(&self.runtime, self.delivered(0));
         }
     }
 
     fn unpack(&self, folder: &Path) -> Result<Manifest, String> {
-        let cache = bundles::Cache { folder: &self.job.folders.bundles, digest: self.job.spool.job.bundle };
         let arch = match self.stand_in.as_deref() {
-            Some(device) => {
-                device.shell().map(|shell| shell.reach(device, &self.job.control.cancelled)).transpose()?;
-                device.arch().unwrap_or_else(|| "a device with no `arch` fact".into())
-            }
+            Some(device) => device.arch().unwrap_or_else(|| "a device with no `arch` fact".into()),
             None => platform::ARCH.into(),
         };
-        cache.unpack(folder, &arch, || self.wait(cache.download(&self.job)).unwrap_or_else(|| Err("cancelled".into())))
+        bundles::unpack(&self.job, &self.runtime, folder, &arch)
     }
 
     fn secrets(&self) -> Result<Properties, String> {
         let ActiveJob { uplink, spool, .. } = &self.job;
-        let secrets = self.wait(uplink.call(self.job.longest_pause(), |client| client.secrets(spool.job.id)));
+        let secrets =
+            self.job.wait(&self.runtime, uplink.call(self.job.longest_pause(), |client| client.secrets(spool.job.id)));
         secrets.ok_or("cancelled")?.map_err(|error| format!("cannot get the run's secrets: {error}"))
     }
 
@@ -158,10 +161,10 @@ impl Link for RelayLink {
             self.everything_delivered().await;
             uplink.call(self.job.longest_pause(), |client| client.grant(spool.job.id, number)).await
         };
-        self.wait(grant).and_then(Result::ok).unwrap_or_default().tasks
+        self.job.wait(&self.runtime, grant).and_then(Result::ok).unwrap_or_default().tasks
     }
 
     fn await_delivery(&self, patience: Duration) {
-        self.wait(async { tokio::time::timeout(patience, self.everything_delivered()).await });
+        self.job.wait(&self.runtime, async { tokio::time::timeout(patience, self.everything_delivered()).await });
     }
 }

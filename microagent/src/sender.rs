@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use relaylab_client::{Body, Client, ClientError};
-use relaylab_protocol::{NewArtifact, ProblemCode};
+use relaylab_protocol::{LostArtifact, NewArtifact, ProblemCode};
 use tokio::sync::watch;
 use tokio_util::io::ReaderStream;
 
@@ -13,6 +14,8 @@ use crate::spool::{self, Note};
 
 /// How long new events wait for company. Each batch costs both ends a sync, which slows short units down.
 const LINGER: Duration = Duration::from_millis(100);
+/// They share the relay's commits and the round trips. Results wait for no more than these.
+const UPLOADS_AT_ONCE: usize = 4;
 
 struct Sender<'a> {
     job: &'a ActiveJob,
@@ -52,12 +55,12 @@ pub(crate) async fn deliver(job: &ActiveJob, delivered: &watch::Sender<Option<u6
         if !now.is_empty() {
             sender.post(now).await?;
         }
-        while let Some((artifact, size)) = sender.artifacts.pop_front() {
-            sender.upload(&artifact, size).await?;
-            if !is_over {
-                job.spool.hurry();
-                break;
-            }
+        let due = if is_over { sender.artifacts.len() } else { sender.artifacts.len().min(UPLOADS_AT_ONCE) };
+        let due: Vec<_> = sender.artifacts.drain(..due).map(Ok).collect();
+        if !due.is_empty() {
+            let upload = |(artifact, size)| sender.upload(artifact, size);
+            futures_util::stream::iter(due).try_for_each_concurrent(UPLOADS_AT_ONCE, upload).await?;
+            job.spool.hurry();
         }
         if !last.is_empty() {
             sender.post(last).await?;
@@ -80,21 +83,27 @@ impl Sender<'_> {
         Ok(())
     }
 
-    async fn upload(&self, artifact: &NewArtifact, size: u64) -> Result<(), ClientError> {
+    async fn upload(&self, artifact: NewArtifact, size: u64) -> Result<(), ClientError> {
         let ActiveJob { uplink, spool, .. } = self.job;
-        let upload = async |client: &Client| match tokio::fs::File::open(spool.artifact_path(artifact.sha256)).await {
-            Ok(file) => {
-                let body = Body::wrap_stream(ReaderStream::with_capacity(file, 128 << 10));
-                client.upload_artifact(spool.job.id, artifact, body, size).await
+        // The inner error is one that trying again would not mend.
+        let upload = async |client: &Client| {
+            let body = match tokio::fs::File::open(spool.artifact_path(artifact.sha256)).await {
+                Ok(file) => Body::wrap_stream(ReaderStream::with_capacity(file, 128 << 10)),
+                Err(error) => return Ok(Err(error.to_string())),
+            };
+            match client.upload_artifact(spool.job.id, &artifact, body, size).await {
+                Err(error) if is_lasting(&error) => Ok(Err(error.to_string())),
+                sent => sent.map(Ok),
             }
-            Err(error) => Err(ClientError::Refused(ProblemCode::Invalid.because(error.to_string()))),
         };
-        match uplink.call(self.job.longest_pause(), upload).await {
-            Err(error) if matches!(error.code(), Some(ProblemCode::Invalid | ProblemCode::TooLarge)) => {
-                tracing::error!("cannot send the artifact {}: {error}", artifact.name);
-                Ok(())
-            }
-            sent => sent,
-        }
+        let Err(reason) = uplink.call(self.job.longest_pause(), upload).await? else { return Ok(()) };
+        tracing::error!("cannot send the artifact {}: {reason}", artifact.name);
+        let lost = LostArtifact { name: artifact.name, reason };
+        uplink.call(self.job.longest_pause(), |client| client.report_lost_artifact(spool.job.id, &lost)).await
     }
+}
+
+fn is_lasting(error: &ClientError) -> bool {
+    matches!(error, ClientError::TooLargeForProxy { .. })
+        || matches!(error.code(), Some(ProblemCode::Invalid | ProblemCode::TooLarge))
 }

@@ -1,8 +1,9 @@
 //! One session with the relay. Requests through it are repeated for as long as the relay is away.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::mem::{Discriminant, discriminant};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use relaylab_client::{Backoff, Client, ClientError};
 use relaylab_protocol::{Hello, Profile};
 use tokio::sync::OnceCell;
@@ -14,7 +15,8 @@ pub(crate) struct Uplink {
     client: Client,
     hello: Hello,
     greeted: OnceCell<()>,
-    is_away: AtomicBool,
+    /// While the relay is away, the kind of error that was last logged.
+    trouble: Mutex<Option<Discriminant<ClientError>>>,
 }
 
 impl Uplink {
@@ -25,7 +27,7 @@ impl Uplink {
             client: client.clone().with_session(hello.session),
             hello,
             greeted: OnceCell::new(),
-            is_away: false.into(),
+            trouble: Mutex::default(),
         }
     }
 
@@ -46,13 +48,13 @@ impl Uplink {
             };
             match answer {
                 Err(error) if error.is_transient() || error.code().is_none() => {
-                    if !self.is_away.swap(true, Ordering::Relaxed) {
+                    if self.trouble.lock().replace(discriminant(&error)) != Some(discriminant(&error)) {
                         tracing::warn!("{error}; trying again");
                     }
                     backoff.pause().await;
                 }
                 answer => {
-                    if self.is_away.swap(false, Ordering::Relaxed) {
+                    if self.trouble.lock().take().is_some() {
                         tracing::info!("the relay answers again");
                     }
                     return answer;

@@ -11,7 +11,7 @@ use relaylab_scenario::{Key, Scenario, read_file};
 use crate::app::{AppArguments, until_interrupted};
 use crate::failure::Failure;
 use crate::reports::{is_stdout, prepare_files};
-use crate::terminal::{self, BAD, FAINT, GOOD, counted, one_line};
+use crate::terminal::{self, BAD, FAINT, GOOD, WARNING, counted, one_line};
 
 #[derive(clap::Args)]
 pub struct Explore {
@@ -117,8 +117,24 @@ impl Explore {
         }
         for test in &tests {
             is_red |= !repair(&mut explorer, test)?;
+            self.note_another_app(test)?;
         }
         Ok(is_red.into())
+    }
+
+    /// `harness run` goes by a scenario's own `app`, and a repair by the one that was explored.
+    fn note_another_app(&self, test: &Scenario) -> Result<(), Failure> {
+        let header = self.app.header(Path::new(&test.files[0].name).parent().unwrap_or(Path::new(".")))?;
+        let is_explored =
+            |own: &str| header.iter().any(|(name, app)| name == "app" && app == own.trim_start_matches("./"));
+        if let Some(own) = test.settings.app.as_deref().filter(|own| !is_explored(own)) {
+            terminal::say(&format!(
+                "  {WARNING}that holds for {}; its own `app` is {}{WARNING:#}",
+                self.app.target,
+                one_line(own)
+            ));
+        }
+        Ok(())
     }
 
     fn read_tests(&self) -> Result<Vec<Scenario>, Failure> {
@@ -197,7 +213,7 @@ fn repair(explorer: &mut Explorer<'_>, test: &Scenario) -> Result<bool, Failure>
     let repair = explorer.repair(test, &load).map_err(Failure::lab)?;
     match (&repair.failure, &repair.text) {
         (Some(failure), _) => terminal::say(&format!(
-            "{BAD}cannot repair{BAD:#}  {}",
+            "{BAD}cannot repair{BAD:#}  {}\n  re-routing does not mend it; if the change is meant, edit or generate the test anew",
             one_line(failure.lines().next().unwrap_or_default())
         )),
         (None, None) => terminal::say(&format!("{GOOD}valid{GOOD:#}     {name}")),

@@ -82,7 +82,7 @@ impl Record {
         }
         terminal::note(&format!("{HELP}\n{FAINT}start{FAINT:#}  {}", one_line(&seen.to_string())));
         self.save(&header, &recording)?;
-        while let Some(pressed) = read_input()?.filter(|_| !is_interrupted() && !seen.is_gone) {
+        while let Some(pressed) = await_input(is_interrupted)?.filter(|_| !seen.is_gone) {
             let (input, name) = match &pressed {
                 Pressed::Key(key) => (Input::Key(*key), key.to_string()),
                 Pressed::Character(text) => (Input::Text(text), format!("{text:?}")),
@@ -115,6 +115,23 @@ impl Record {
         };
         write().map_err(Failure::file("write", &self.output))
     }
+}
+
+/// Reading a key cannot be interrupted, so it has a thread that can be left behind.
+fn await_input(is_interrupted: &dyn Fn() -> bool) -> Result<Option<Pressed>, Failure> {
+    #[cfg(unix)]
+    let usual_mode = rustix::termios::tcgetattr(std::io::stderr()).map_err(Failure::lab)?;
+    let (sender, input) = std::sync::mpsc::channel();
+    std::thread::spawn(move || sender.send(read_input()).is_ok());
+    while !is_interrupted() {
+        if let Ok(pressed) = input.recv_timeout(std::time::Duration::from_millis(50)) {
+            return pressed;
+        }
+    }
+    #[cfg(unix)]
+    let _it_may_have_hung_up =
+        rustix::termios::tcsetattr(std::io::stderr(), rustix::termios::OptionalActions::Now, &usual_mode);
+    Ok(None)
 }
 
 /// `None` ends the recording.

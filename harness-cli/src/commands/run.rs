@@ -128,7 +128,7 @@ impl RunPack {
             self.roles.iter().map(|(role, selector)| Ok((role.clone(), selector.parse().map_err(Failure::usage)?)));
         let options =
             RunOptions { filter, roles: roles.collect::<Result<_, Failure>>()?, ..self.placement.options(spread)? };
-        warn_of_unknown_tags(&options.filter, manifest);
+        check_tags(&options.filter, manifest)?;
         let request = self.starting.request(manifest, digest, options)?;
         // The embedded lab starts what the pack needs, and only a browser can execute a page.
         let has_pages = manifest.units.iter().any(|unit| matches!(unit.action, Action::Page(_)));
@@ -139,12 +139,17 @@ impl RunPack {
     }
 }
 
-fn warn_of_unknown_tags(filter: &TestFilter, manifest: &Manifest) {
+/// With only unknown tags the run is empty. Beside a known one, a mistyped tag would let it pass.
+fn check_tags(filter: &TestFilter, manifest: &Manifest) -> Result<(), Failure> {
     let known = || manifest.units.iter().flat_map(|unit| &unit.tags).map(String::as_str);
     for tag in filter.tags.iter().filter(|tag| known().all(|known| known != *tag)) {
         let hint = nearest(tag, known()).map_or(String::new(), |meant| format!("; did you mean `{meant}`?"));
+        if known().any(|known| filter.tags.iter().any(|tag| tag == known)) {
+            return Err(Failure::Usage(format!("no unit has the tag `{tag}`{hint}")));
+        }
         terminal::note(&format!("{WARNING}No unit has the tag `{tag}`{hint}{WARNING:#}"));
     }
+    Ok(())
 }
 
 #[derive(clap::Args)]

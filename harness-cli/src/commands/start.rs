@@ -57,19 +57,10 @@ impl Watching {
             dashboard: view.lab.dashboard(client, "prompts"),
         };
         let report = follower.follow(run, view.on_interrupt, interrupted).await?;
-        summary::print_closing(&report, view.lab.command(), has_idle_thresholds(client, &report).await);
+        summary::print_closing(&report, view.lab.command());
         self.reports.write(client, &report).await?;
         Ok(report)
     }
-}
-
-/// Whether the run has thresholds, and none of them applied to a result.
-async fn has_idle_thresholds(client: &Client, Report { run, ledger, .. }: &Report) -> bool {
-    let has = |judged| ledger.results().any(|result| result.judged == Some(judged));
-    has(false)
-        && !has(true)
-        && (run.options.thresholds.is_some()
-            || client.manifest(run.bundle).await.is_ok_and(|manifest| !manifest.thresholds.is_empty()))
 }
 
 /// What differs between the commands that follow a run.

@@ -70,7 +70,10 @@ impl Ledger {
         let (now, mut line) = (self.now(), line.to_owned());
         Mask::of_all_jobs().text(&mut line);
         let Some(parsed) = AspectLine::parse(&line, now) else {
-            return tracing::debug!("an aspect's report is garbled: {line:?}");
+            static WARNING: std::sync::Once = std::sync::Once::new();
+            return WARNING.call_once(|| {
+                tracing::warn!("an aspect's report is garbled, and like any further one is not counted: {line:?}")
+            });
         };
         let Some(mut violations) = parsed.violations(now) else { return };
         let contents = &mut *self.contents.lock();

@@ -24,6 +24,10 @@ impl Lines {
         let kept = loop {
             let Some(mark) = MARK.find(rest) else { break rest.len().min(ASPECT_MARK.len() - 1) };
             let line = &rest[mark + ASPECT_MARK.len()..];
+            if line.first().is_some_and(|next| !b" \t:".contains(next)) {
+                rest = line;
+                continue;
+            }
             let end = memchr::memchr(b'\n', &line[..line.len().min(LONGEST_LINE)]);
             let Some(end) = end.or((line.len() >= LONGEST_LINE).then_some(LONGEST_LINE)) else {
                 break rest.len() - mark;
@@ -37,10 +41,11 @@ impl Lines {
 
 #[test]
 fn lines_are_found_however_the_stream_is_cut() {
-    let stream = b"boot \xff\n[1.5] @aspect fired a/b\r\n@asp\n@aspect violated a/b x=\"@aspect \"\n@aspect cut";
+    let stream =
+        b"boot \xff\n[1.5] @aspect fired a/b\r\n@asp\n@aspects\n@aspect\tviolated a/b x=\"@aspect \"\n@aspect cut";
     for size in 1..stream.len() {
         let (mut lines, mut found) = (Lines::default(), Vec::new());
         stream.chunks(size).for_each(|chunk| lines.feed(chunk, |line| found.push(line.to_owned())));
-        assert_eq!(found, ["fired a/b\r", "violated a/b x=\"@aspect \""]);
+        assert_eq!(found, [" fired a/b\r", "\tviolated a/b x=\"@aspect \""]);
     }
 }

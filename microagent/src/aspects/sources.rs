@@ -124,6 +124,7 @@ fn accept_programs(path: &Path, ledger: Arc<Ledger>) -> std::io::Result<impl Fut
                 while let Ok(read @ 1..) = stream.read(&mut buffer).await {
                     lines.feed(&buffer[..read], |line| ledger.add(line));
                 }
+                lines.feed(b"\n", |line| ledger.add(line));
             });
         }
     })

@@ -99,10 +99,29 @@ pub(crate) struct Calls {
 
 struct Shared {
     around: Surroundings,
-    servers: Option<JobServers>,
+    /// A partner outlives the servers of a relay that restarts, and then locates the new ones.
+    hosted: Mutex<Arc<Hosted>>,
     mask: Mask,
-    trust: trust::Trust,
     sockets: sockets::Sockets,
+}
+
+/// The job's test servers, and the trust in their authority.
+struct Hosted {
+    servers: Option<JobServers>,
+    trust: trust::Trust,
+}
+
+impl Hosted {
+    fn new(servers: Option<JobServers>) -> Arc<Self> {
+        let trust = trust::Trust::new(servers.as_ref().and_then(|servers| servers.authority.clone()));
+        Arc::new(Self { servers, trust })
+    }
+}
+
+impl Shared {
+    fn hosted(&self) -> Arc<Hosted> {
+        self.hosted.lock().clone()
+    }
 }
 
 impl Surroundings {
@@ -139,8 +158,7 @@ fn any_address(like: IpAddr) -> IpAddr {
 
 impl Calls {
     pub fn new(around: Surroundings, servers: Option<JobServers>, mask: Mask) -> Self {
-        let trust = trust::Trust::new(servers.as_ref().and_then(|servers| servers.authority.clone()));
-        let shared = Shared { around, servers, mask, trust, sockets: sockets::Sockets::default() };
+        let shared = Shared { around, hosted: Hosted::new(servers).into(), mask, sockets: sockets::Sockets::default() };
         Self { shared: Arc::new(shared), running: Arc::default() }
     }
 
@@ -158,8 +176,8 @@ impl Calls {
         let (shared, operation, json) = (self.shared.clone(), operation.to_owned(), json.to_owned());
         self.spawn(id, async move {
             match operation.as_str() {
-                "fetch" => web::fetch(&shared.trust, parse(&json)?).await,
-                "websocket" => shared.sockets.adopt(web::open_websocket(&shared.trust, parse(&json)?).await?),
+                "fetch" => web::fetch(&shared.hosted().trust, parse(&json)?).await,
+                "websocket" => shared.sockets.adopt(web::open_websocket(&shared.hosted().trust, parse(&json)?).await?),
                 "server" => relay::control(&shared, parse(&json)?).await,
                 "mail" => relay::send_mail(&shared, &json).await,
                 _ => sockets::perform(&shared, &operation, &json).await,

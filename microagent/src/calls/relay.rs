@@ -6,10 +6,10 @@ use std::time::Duration;
 use relaylab_client::ClientError;
 use relaylab_protocol::{JobServers, NewMail, ProblemCode, ServerControl};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{CallError, CallResult, Shared, parse};
+use super::{CallError, CallResult, Hosted, Shared, parse};
 use crate::uplink::Uplink;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -31,6 +31,22 @@ pub(crate) struct Order {
     arguments: Value,
 }
 
+impl Order {
+    /// Clears what a test that never ended has left with the servers.
+    pub fn begin() -> Self {
+        Self { operation: "begin".into(), ..Self::default() }
+    }
+
+    pub fn to(server: &str, operation: &str, arguments: Value) -> Self {
+        Self { server: Some(server.into()), operation: operation.into(), arguments }
+    }
+
+    /// How long the relay is asked to hold its answer back.
+    pub fn wait(&self) -> Duration {
+        Duration::from_millis(self.arguments["wait"].as_u64().unwrap_or(0))
+    }
+}
+
 impl From<ClientError> for CallError {
     fn from(error: ClientError) -> Self {
         let is_the_tests_mistake = matches!(error.code(), Some(ProblemCode::Invalid | ProblemCode::TooLarge));
@@ -47,17 +63,34 @@ impl Remote {
         self.uplink.call(LONGEST_PAUSE, |client| client.start_servers(self.job)).await
     }
 
-    /// Tried once: an order is not harmless to repeat, and a relay that went away has lost its servers anyway.
+    pub async fn send_mail(
+        &self,
+        to: &str,
+        topic: &str,
+        body: Value,
+        longest_pause: Duration,
+    ) -> Result<(), ClientError> {
+        let mail = NewMail { key: Uuid::new_v4(), to: to.into(), topic: topic.into(), body };
+        self.uplink.call(longest_pause, |client| client.send_mail(self.job, &mail)).await
+    }
+
     pub async fn control(&self, servers: &JobServers, Order { server, operation, arguments }: Order) -> CallResult {
-        let control = ServerControl { instance: servers.instance, server, operation, arguments };
-        Ok(self.uplink.client().control_servers(self.job, &control).await?)
+        let control = ServerControl { instance: servers.instance, key: Uuid::new_v4(), server, operation, arguments };
+        Ok(self.uplink.call(LONGEST_PAUSE, |client| client.control_servers(self.job, &control)).await?)
     }
 }
 
 pub(super) async fn control(shared: &Shared, order: Order) -> CallResult {
-    let both = shared.around.remote.as_ref().zip(shared.servers.as_ref());
+    let hosted = shared.hosted();
+    let both = shared.around.remote.as_ref().zip(hosted.servers.as_ref());
     let (remote, servers) = both.ok_or_else(|| CallError::usage("the pack has no test servers"))?;
-    remote.control(servers, order).await
+    if order.operation != "locate" {
+        return remote.control(servers, order).await;
+    }
+    let servers = remote.start_servers().await?;
+    let addresses = json!(servers.servers);
+    *shared.hosted.lock() = Hosted::new(Some(servers));
+    Ok(addresses)
 }
 
 pub(super) async fn send_mail(shared: &Shared, json: &str) -> CallResult {
@@ -72,8 +105,7 @@ pub(super) async fn send_mail(shared: &Shared, json: &str) -> CallResult {
     let mut json = json.to_owned();
     shared.mask.text(&mut json);
     let Letter { to, topic, body } = parse(&json)?;
-    let mail = NewMail { key: Uuid::new_v4(), to, topic, body };
-    let Remote { uplink, job } = shared.around.remote.as_ref().ok_or_else(|| CallError::usage("there is no relay"))?;
-    uplink.call(LONGEST_PAUSE, |client| client.send_mail(*job, &mail)).await?;
+    let remote = shared.around.remote.as_ref().ok_or_else(|| CallError::usage("there is no relay"))?;
+    remote.send_mail(&to, &topic, body, LONGEST_PAUSE).await?;
     Ok(Value::Null)
 }

@@ -101,7 +101,7 @@ pub(super) async fn perform(shared: &Shared, operation: &str, json: &str) -> Cal
     match operation {
         "connect" => {
             let about = json!({"peer": {"host": host, "port": port}});
-            return sockets.adopt_with(stream(shared.trust.connect(host, port, tls).await?), about);
+            return sockets.adopt_with(stream(shared.hosted().trust.connect(host, port, tls).await?), about);
         }
         "listen" | "udp" => {
             let (own, bound) = shared.around.listening_address();

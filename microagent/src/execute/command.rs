@@ -5,9 +5,10 @@ use std::io::Read;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use relaylab_formats::{Ending, Reader};
+use relaylab_formats::{Ending, NEVER_ENDED, Reader};
 use relaylab_protocol::{Command, Format, Hook, Outcome, Status};
 
+use super::servers::CommandServers;
 use super::{Recorder, UnitRun, Workspace, files, listed, repeats};
 use crate::platform::{self, Exit, Strays, Stream, Supervision, UNIT_VARIABLE};
 
@@ -21,15 +22,19 @@ pub(super) fn run(run: &UnitRun<'_>, command: &Command) -> bool {
         }
     };
     let (began, variables) = (Instant::now(), servers.as_ref().map_or(&[][..], |servers| &servers.variables));
-    let program = Program { run, argv: &command.argv, variables, deadline: began + run.unit.timeout.as_duration() };
+    let deadline = began + run.unit.timeout.as_duration();
+    let program = Program { run, argv: &command.argv, variables, servers: servers.as_ref(), deadline };
     let outcome = match (&command.results, command.list) {
         _ if let Some(repeats) = command.repeats => repeats::run(&program, repeats).map(Some),
         _ if command.format == Format::ExitCode => program.run_plainly(&[]).map(|exit| Some(program.by_exit(exit))),
         (Some(pattern), _) => program.read_files(command.format, pattern),
         (None, true) => listed::run(&program, command.format),
-        (None, false) => program.read_stream(command.format, &[], &mut |_| {}).map(|stream| program.judge(&stream)),
+        (None, false) => {
+            program.read_stream(command.format, &[], Blame::Named, &mut |_| {}).map(|stream| program.judge(&stream))
+        }
     };
-    let own = outcome.unwrap_or_else(|message| Some(run.workspace.error(message)));
+    let mut own = outcome.unwrap_or_else(|message| Some(run.workspace.error(message)));
+    servers.iter().for_each(|servers| servers.excuse(run.workspace, own.as_mut_slice()));
     let outcome = match (own, servers.and_then(|servers| servers.settle(run.workspace, run.recorder))) {
         // Lost servers explain any failure. An unmet expectation adds nothing to one.
         (Some(own), Some(theirs)) if own.status.is_trouble() && theirs.status == Status::Failed => Some(own),
@@ -104,7 +109,17 @@ pub(super) struct Program<'a> {
     pub run: &'a UnitRun<'a>,
     pub argv: &'a [String],
     pub variables: &'a [(String, String)],
+    pub servers: Option<&'a CommandServers>,
     pub deadline: Instant,
+}
+
+/// Who answers for a crash.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Blame {
+    /// The case that the output named last and gave no result.
+    Named,
+    /// No case yet, and such a case is left unreported.
+    Undecided,
 }
 
 /// What came of reading one stream of results.
@@ -133,7 +148,7 @@ impl Program<'_> {
         let UnitRun { workspace, unit, task, .. } = self.run;
         let own = [(UNIT_VARIABLE.into(), unit.name.clone()), ("RELAYLAB_ATTEMPT".into(), task.attempt.to_string())];
         let (argv, variables) =
-            ([self.argv, extra].concat(), [self.variables, &own, &[self.run.aspects_variable()]].concat());
+            ([self.argv, extra].concat(), [self.variables, &own, &[self.run.aspects_variable()?]].concat());
         let (deadline, cancelled, leader) = (self.deadline, &*workspace.around.control.cancelled, workspace.leader());
         let supervision = Supervision { deadline, cancelled, leader, separate_stderr, spare_children: false };
         let exit = supervise(workspace, &argv, &variables, &supervision, on_output)?;
@@ -167,9 +182,10 @@ impl Program<'_> {
         &self,
         format: Format,
         extra: &[String],
+        blame: Blame,
         seen: &mut dyn FnMut(&Outcome),
     ) -> Result<StreamEnd, String> {
-        self.read_from(format, seen, |on_output| {
+        self.read_from(format, blame, seen, |on_output| {
             self.execute(extra, true, &mut |stream, bytes| _ = on_output(stream, bytes))
         })
     }
@@ -178,6 +194,7 @@ impl Program<'_> {
     pub fn read_from(
         &self,
         format: Format,
+        blame: Blame,
         seen: &mut dyn FnMut(&Outcome),
         source: impl FnOnce(&mut dyn FnMut(Stream, &[u8]) -> bool) -> Result<Exit, String>,
     ) -> Result<StreamEnd, String> {
@@ -200,11 +217,14 @@ impl Program<'_> {
         });
         let culprit = reader.running().map(String::from);
         (end.exit, end.ending) = (exit.clone().unwrap_or(Exit::Cancelled), reader.finish(&mut cases));
+        if blame == Blame::Undecided && !matches!(end.exit, Exit::TimedOut | Exit::Cancelled) {
+            cases.retain(|case| case.message.as_deref() != Some(NEVER_ENDED));
+        }
         let is_culprit = |case: &&mut Outcome| case.case == culprit && case.status == Status::Failed;
         if let Some(case) = cases.iter_mut().rfind(is_culprit).filter(|_| end.ending != Ending::Complete) {
             end.has_culprit = true;
             case.duration_ms.get_or_insert(last_case.elapsed().as_secs_f64() * 1000.0);
-            let said = case.message.take().unwrap_or_else(|| "it never ended".into());
+            let said = case.message.take().unwrap_or_else(|| NEVER_ENDED.into());
             let (status, cause) = match &exit {
                 Ok(Exit::Cancelled) => (Status::NotRun, "the program was cancelled".into()),
                 Ok(exit) => (Status::Failed, format!("the program {}", self.describe(*exit))),
@@ -217,6 +237,7 @@ impl Program<'_> {
     }
 
     fn report(&self, cases: &mut Vec<Outcome>, end: &mut StreamEnd, seen: &mut dyn FnMut(&Outcome)) {
+        self.servers.iter().for_each(|servers| servers.excuse(self.run.workspace, cases));
         for case in cases.drain(..) {
             end.cases += 1;
             end.has_trouble |= case.status.is_trouble();

@@ -1,7 +1,6 @@
 //! The files that a command leaves: its results and its artifacts.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
@@ -26,7 +25,7 @@ pub(super) fn matching(root: &Path, pattern: &str) -> Vec<String> {
 
 /// A pattern that matches a folder matches all that is in it.
 pub(super) fn matcher(pattern: &str) -> impl Fn(&str) -> bool + use<> {
-    let glob = relaylab_pack::glob(pattern).ok().map(|glob| glob.compile_matcher());
+    let glob = relaylab_pack::glob(pattern).ok();
     move |name| glob.as_ref().is_some_and(|glob| Path::new(name).ancestors().any(|path| glob.is_match(path)))
 }
 
@@ -71,8 +70,12 @@ pub(super) fn attach_artifacts(run: &UnitRun<'_>, patterns: &[String]) {
         complain(format!("{} files match `artifacts`, and the limit is 1000; archive them into one", names.len()));
     }
     for name in names.iter().take(limits::ARTIFACTS_PER_UNIT) {
-        if let Err(error) = File::open(root.join(name)).and_then(|file| run.recorder.attach(name, file)) {
-            return complain(format!("cannot keep the artifact {name}: {error}"));
+        if let Err(error) = run.recorder.attach_file(name, &root.join(name)) {
+            complain(format!("cannot keep the artifact {name}: {error}"));
+            // Any other trouble, such as a full disk, would come again for each file.
+            if error.kind() != std::io::ErrorKind::FileTooLarge {
+                return;
+            }
         }
     }
 }

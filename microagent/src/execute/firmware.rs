@@ -7,7 +7,7 @@ use std::time::Instant;
 use relaylab_protocol::{Firmware, Millis, Outcome, Status};
 
 use super::UnitRun;
-use super::command::Program;
+use super::command::{Blame, Program};
 use crate::elf;
 use crate::platform::{Exit, Stream};
 use crate::spool::Spool;
@@ -68,9 +68,9 @@ impl Board<'_> {
             started => started?,
         };
         let deadline = Instant::now() + self.run.unit.timeout.as_duration();
-        let program = Program { run: self.run, argv: &[], variables: &[], deadline };
+        let program = Program { run: self.run, argv: &[], variables: &[], servers: None, deadline };
         let mut lost = None;
-        let end = program.read_from(firmware.format, &mut |_| {}, |on_output| {
+        let end = program.read_from(firmware.format, Blame::Named, &mut |_| {}, |on_output| {
             self.listen(port, early, deadline, on_output).map_err(|error| self.describe(lost.insert(error)))
         });
         let end = end.map_err(|message| lost.unwrap_or(Trouble::Image(message)))?;

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use relaylab_formats::{Ending, listing};
+use relaylab_formats::{Ending, NEVER_ENDED, listing};
 use relaylab_protocol::{Format, Outcome, Status};
 
 use super::chooser;
-use super::command::Program;
+use super::command::{Blame, Program};
 use crate::platform::{Exit, Stream};
 
 /// Half of what Linux allows in one argument.
@@ -44,14 +44,16 @@ pub(super) fn run(program: &Program<'_>, format: Format) -> Result<Option<Outcom
         let selection =
             if std::mem::take(&mut needs_no_selection) { Vec::new() } else { listing::select_arguments(format, batch) };
         let mut reported = HashSet::new();
-        let mut end = program.read_stream(format, &selection, &mut |case| reported.extend(case.case.clone()))?;
+        let blame =
+            if count > 1 && listing::runs_in_parallel(format, program.argv) { Blame::Undecided } else { Blame::Named };
+        let mut end = program.read_stream(format, &selection, blame, &mut |case| reported.extend(case.case.clone()))?;
         let is_cut_short = matches!(end.ending, Ending::Incomplete(_));
         let missing = batch.iter().filter(|name| !reported.contains(*name)).count();
         if matches!(end.exit, Exit::TimedOut | Exit::Cancelled) {
             return Ok(program.judge(&end).filter(|_| !end.has_culprit).or(unexplained).or(verdict));
         }
         if is_cut_short && !end.has_culprit && missing == 1 && count == 1 {
-            let message = format!("it never ended: the program {}", program.describe(end.exit));
+            let message = format!("{NEVER_ENDED}: the program {}", program.describe(end.exit));
             recorder.result(Outcome {
                 log: recorder.take_log(),
                 ..Outcome::new(Some(batch[0].clone()), Status::Failed).because(message)

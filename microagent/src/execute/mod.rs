@@ -50,6 +50,8 @@ pub(crate) trait Link: Send + 'static {
     fn grant(&self, number: u32) -> Vec<Task>;
     /// Waits until the relay has every event so far.
     fn await_delivery(&self, patience: Duration);
+    /// For a partner that cannot go on, whose silence the device would otherwise wait out in each test.
+    fn resign(&self, _reason: String) {}
 }
 
 /// Starts the executor on a thread of its own. The future ends when it does.
@@ -93,10 +95,15 @@ impl Executor<'_> {
             return steps::serve(&Workspace::new(folder, Manifest::default(), Properties::new(), &self.spool, around));
         }
         if role != DEVICE_ROLE {
-            return match self.open_workspace(false) {
+            let reason = match self.open_workspace(false) {
                 Ok(workspace) => partner::serve(workspace, role),
-                Err((reason, _)) => tracing::error!("cannot be the partner `{role}`: {reason}"),
+                Err((reason, _)) => reason,
             };
+            if !self.control.is_cancelled() {
+                tracing::error!("cannot be the partner `{role}`: {reason}");
+                self.link.resign(reason);
+            }
+            return;
         }
         let at_start = self.spool.position(Clone::clone);
         let same_boot = at_start.ready_in_boot.as_ref() == Some(&self.boot);
@@ -152,6 +159,11 @@ impl Executor<'_> {
         let job = &self.spool.job;
         let secrets =
             if job.has_secrets { self.link.secrets().map_err(|reason| (reason, false))? } else { Properties::new() };
+        if let Some(device) = self.around.stand_in.as_deref()
+            && let Some(shell) = device.shell()
+        {
+            shell.reach(device, &self.control.cancelled).map_err(|reason| (reason, !self.control.is_cancelled()))?;
+        }
         // The manifest comes with the bundle, which is verified by unpacking it.
         let target = if keep_files { self.folder.with_extension("again") } else { self.folder.clone() };
         let manifest = self.link.unpack(&target).map_err(|reason| (reason, false))?;

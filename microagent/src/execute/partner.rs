@@ -1,5 +1,6 @@
 //! A partner's side of a job: a script context that answers the calls of the device under test.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -22,10 +23,11 @@ const NO_TIME_OUT: Duration = Duration::from_secs(366 * 86_400);
 struct PartnerObserver {
     workspace: Rc<Workspace>,
     calls: Calls,
+    last_words: Cell<String>,
 }
 
-/// Returns when the job is over, or the pack's scripts cannot go on. The device then hears no more from this partner.
-pub(super) fn serve(workspace: Workspace, role: &str) {
+/// Returns when the job is over, or else with why the pack's scripts cannot go on.
+pub(super) fn serve(workspace: Workspace, role: &str) -> String {
     let (operations, workspace) = (workspace.manifest.partner.clone(), Rc::new(workspace));
     let servers = workspace.servers().unwrap_or_default();
     let mut host_data = workspace.host_data(servers.as_ref());
@@ -41,8 +43,10 @@ pub(super) fn serve(workspace: Workspace, role: &str) {
         cancelled: workspace.around.control.cancelled.clone(),
     };
     let calls = Calls::new(workspace.around.clone(), servers, workspace.mask.clone());
-    relaylab_script::run(&unit, Rc::new(PartnerObserver { workspace: workspace.clone(), calls }));
+    let observer = Rc::new(PartnerObserver { workspace: workspace.clone(), calls, last_words: Cell::default() });
+    relaylab_script::run(&unit, observer.clone());
     workspace.clean_up();
+    format!("the pack's partner scripts stopped: {}", observer.last_words.take())
 }
 
 impl PartnerObserver {
@@ -88,10 +92,8 @@ impl Observer for PartnerObserver {
     fn conceal(&self, _: &mut String) {}
 
     fn report(&self, report: Report) {
-        if let Report::Result(outcome) = report
-            && !self.workspace.around.control.is_cancelled()
-        {
-            tracing::error!("the pack's partner scripts stopped: {}", outcome.message.unwrap_or_default());
+        if let Report::Result(outcome) = report {
+            self.last_words.set(outcome.message.unwrap_or_default());
         }
     }
 

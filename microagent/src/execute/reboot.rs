@@ -25,7 +25,7 @@ pub(super) fn restart_device(run: &UnitRun<'_>, reboot: &Reboot, spool: &Spool, 
         // Its output stays out of the spool: any event would end the suspension.
         let mut output = Vec::new();
         let mut keep = |_, bytes: &[u8]| output.extend(bytes.iter().take(4096usize.saturating_sub(output.len())));
-        let program = Program { run, argv: &reboot.argv, variables: &[], deadline };
+        let program = Program { run, argv: &reboot.argv, variables: &[], servers: None, deadline };
         // A shutdown may well kill the command before it exits.
         let failure = match program.execute(&[], false, &mut keep) {
             Ok(exit @ Exit::Code(1..=127)) => Some(format!("the reboot command {exit}")),

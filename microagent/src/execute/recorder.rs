@@ -1,7 +1,9 @@
 //! Everything that a unit or hook reports passes through here, to be masked and capped on its way to the spool.
 
 use std::cell::{Cell, RefCell};
+use std::fs::File;
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use relaylab_protocol::*;
@@ -59,9 +61,8 @@ impl Recorder {
         self.spool.output(&output.live.take_head().0);
         let before = output.bytes;
         output.bytes += bytes.len() as u64;
-        if before < limits::FULL_OUTPUT_BYTES {
-            output.held.extend_from_slice(bytes);
-        }
+        let room = limits::FULL_OUTPUT_BYTES.saturating_sub(before) as usize;
+        output.held.extend_from_slice(&bytes[..bytes.len().min(room)]);
         if output.bytes > limits::UNIT_OUTPUT_BYTES as u64 && !output.held.is_empty() {
             if before <= limits::UNIT_OUTPUT_BYTES as u64 {
                 output.file = NamedTempFile::new_in(self.spool.folder()).ok();
@@ -170,7 +171,7 @@ impl Recorder {
         }
         let (size, sha256) = (hasher.size(), hasher.finish());
         if size > limits::ARTIFACT_BYTES {
-            return Err(io::Error::other("it is larger than the limit of 4 GiB"));
+            return Err(too_large());
         }
         copy.as_file().sync_data()?;
         copy.persist(self.spool.artifact_path(sha256))?;
@@ -183,4 +184,14 @@ impl Recorder {
         });
         Ok(())
     }
+
+    /// As [`Self::attach`], and reads nothing of a file that is too large.
+    pub fn attach_file(&self, name: &str, path: &Path) -> io::Result<()> {
+        let file = File::open(path)?;
+        if file.metadata()?.len() > limits::ARTIFACT_BYTES { Err(too_large()) } else { self.attach(name, file) }
+    }
+}
+
+pub(super) fn too_large() -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, "it is larger than the limit of 4 GiB")
 }

@@ -175,7 +175,7 @@ impl Remote<'_> {
                 size += bytes.len() as u64;
                 if stored.is_ok() {
                     let is_too_large = size > limits::ARTIFACT_BYTES;
-                    stored = if is_too_large { Err(io::ErrorKind::FileTooLarge.into()) } else { file.write_all(bytes) };
+                    stored = if is_too_large { Err(super::recorder::too_large()) } else { file.write_all(bytes) };
                 }
             })?;
             stored.map_err(cannot)?;
@@ -229,7 +229,7 @@ impl Remote<'_> {
         let before = self.ask("sync its disks", "sync; stamp", self.cancelled())?;
         let deadline = Instant::now() + reboot.timeout.as_duration();
         // A shutdown may well cut the command off, or kill it.
-        match (Program { run, argv: &reboot.argv, variables: &[], deadline }).run_plainly(&[]) {
+        match (Program { run, argv: &reboot.argv, variables: &[], servers: None, deadline }).run_plainly(&[]) {
             Ok(exit @ Exit::Code(1..=127)) => return Err(format!("the reboot command {exit}")),
             Err(message) if !contact.is_doubtful.get() => return Err(message),
             _ => contact.is_doubtful.set(true),

@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 use std::time::{Duration, Instant};
 
-use relaylab_protocol::{CappedLog, DEVICE_ROLE, NewMail, STEP_TOPIC, StepNews, StepOrder, limits};
+use relaylab_protocol::{CappedLog, DEVICE_ROLE, STEP_TOPIC, StepNews, StepOrder, limits};
 use relaylab_script::Inbound;
 use uuid::Uuid;
 
@@ -23,29 +23,26 @@ pub(super) fn serve(workspace: &Workspace) {
         let Some(order) = order.filter(|order| order.shift == shift) else { continue };
         tell(workspace, StepNews::Began { key: order.key });
         let mut output = CappedLog::new(limits::MESSAGE_BYTES / 2);
-        let failure = run(workspace, &order, &mut output).err();
+        let news = match run(workspace, &order, &mut output) {
+            Ok(failure) => StepNews::Ended { key: order.key, failure, output: output.take().text().into() },
+            Err(cause) => StepNews::NotStarted { key: order.key, cause },
+        };
         if !control.is_cancelled() {
-            tell(workspace, StepNews::Ended { key: order.key, failure, output: output.take().text().into() });
+            tell(workspace, news);
         }
     }
 }
 
 fn tell(workspace: &Workspace, news: StepNews) {
     let Some(remote) = &workspace.around.remote else { return };
-    let mail = NewMail {
-        key: Uuid::new_v4(),
-        to: DEVICE_ROLE.into(),
-        topic: STEP_TOPIC.into(),
-        body: serde_json::json!(news),
-    };
-    if let Some(Err(error)) =
-        workspace.wait(remote.uplink.call(LONGEST_PAUSE, |client| client.send_mail(remote.job, &mail)))
-    {
+    let send = remote.send_mail(DEVICE_ROLE, STEP_TOPIC, serde_json::json!(news), LONGEST_PAUSE);
+    if let Some(Err(error)) = workspace.wait(send) {
         tracing::warn!("cannot report on a step: {error}");
     }
 }
 
-fn run(workspace: &Workspace, order: &StepOrder, output: &mut CappedLog) -> Result<(), String> {
+/// Answers with how the command failed, if it did.
+fn run(workspace: &Workspace, order: &StepOrder, output: &mut CappedLog) -> Result<Option<String>, String> {
     let unwritable = |error| format!("cannot write to {}: {error}", workspace.root.display());
     std::fs::create_dir_all(&workspace.root).map_err(unwritable)?;
     let stays_inside = |name: &str| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
@@ -66,8 +63,8 @@ fn run(workspace: &Workspace, order: &StepOrder, output: &mut CappedLog) -> Resu
     };
     let variables: Vec<_> = order.variables.clone().into_iter().collect();
     match command::supervise(workspace, &order.argv, &variables, &supervision, &mut |_, bytes| output.push(bytes))? {
-        Exit::Code(0) => Ok(()),
-        Exit::TimedOut => Err(format!("timed out after {}", order.timeout)),
-        exit => Err(exit.to_string()),
+        Exit::Code(0) => Ok(None),
+        Exit::TimedOut => Ok(Some(format!("timed out after {}", order.timeout))),
+        exit => Ok(Some(exit.to_string())),
     }
 }

@@ -207,3 +207,28 @@ impl Checker<'_> {
         }
     }
 }
+
+#[test]
+fn damaged_files() {
+    let valid = r#"
+[[device]]
+name = "nucleo"
+tags = ["rack"]
+facts = { board = "f401", ram_gb = 0.5, cpus = 1, fpu = true }
+timeout = "2m"
+power_cycle = ["cycle", "{name}"]
+serial = { port = "ttyACM0", baud = 9600, flash = ["flash", "{image}"], reset = ["reset", "{port}"], settle = "1s" }
+[[device]]
+name = "gateway"
+ssh = { host = "root@gateway", port = 2222, key = "keys/lab", options = ["A=b"], work_dir = "/var/tmp" }
+[[device]]
+name = "pixel"
+adb = { serial = "1A2B" }
+[[device]]
+name = "tv"
+tv = { wake = ["wake"], launch = ["open", "{url}"] }
+"#;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, valid).unwrap();
+    relaylab_damage::fuzz_file(file.path(), || read(file.path(), Some("host")).map_err(|why| why.to_string()).is_ok());
+}

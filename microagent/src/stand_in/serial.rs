@@ -36,7 +36,7 @@ pub(crate) enum PortError {
     Busy,
     #[error("may not be opened by the agent's user; add that user to the port's group, usually dialout")]
     Denied,
-    #[error("cannot be used: {0}; check that `port` is a serial port, and `baud` a rate that it has")]
+    #[error("cannot be used: {0}; check that it is a serial port, and has that baud rate")]
     Unusable(io::Error),
     #[error("went away in the middle of the test; check the board's cable and power")]
     Unplugged,

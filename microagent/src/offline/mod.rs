@@ -1,5 +1,7 @@
 //! Runs a bundle with no relay, and writes a results file for `harness import`.
 
+mod tally;
+
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ use crate::execute::{self, Link};
 use crate::folders::{self, Folders};
 use crate::spool::{self, Note, Spool};
 use crate::{AgentError, DeviceConfig, bundles};
+use tally::Tally;
 
 const CHUNK_BYTES: u64 = 192 << 10;
 
@@ -39,7 +42,7 @@ pub(crate) async fn run_offline(run: OfflineRun, stop: CancellationToken) -> Res
     let in_spool = || AgentError::file(&folders.spool);
     let (control, log_limit) = (Control::default(), run.device.spool_mb << 20);
     let header_path = folders.spool.join("header.json");
-    let options = RunOptions { filter, properties: settings.properties, ..RunOptions::default() };
+    let options = RunOptions { filter: filter.clone(), properties: settings.properties, ..RunOptions::default() };
 
     let spool = match Spool::recover(&folders.spool, log_limit, control.clone()).map_err(in_spool())? {
         Some(spool) if (spool.job.bundle, &spool.job.properties) == (bundle.digest, &options.properties) => spool,
@@ -67,7 +70,12 @@ pub(crate) async fn run_offline(run: OfflineRun, stop: CancellationToken) -> Res
                 .map_err(in_spool())?
         }
     };
-    let spool = Arc::new(spool);
+    let (spool, units) = (Arc::new(spool), bundle.manifest.units.clone());
+    let mut unmatched = UnmatchedNames::new(&filter, &units);
+    let profile = run.device.profile();
+    for (index, unit) in (0..).zip(&units).filter(|(_, unit)| bundle.manifest.obstacle(unit, &profile).is_some()) {
+        unmatched.see(index, &unit.name, Status::Skipped);
+    }
     let link = OfflineLink { bundle, secrets: settings.secrets };
     let executor = execute::spawn(spool.clone(), control.clone(), &folders, &run.device, link).map_err(in_spool())?;
     tokio::pin!(executor);
@@ -76,7 +84,9 @@ pub(crate) async fn run_offline(run: OfflineRun, stop: CancellationToken) -> Res
         executor.await;
         return Ok(None);
     }
-    let summary = export(&spool, &header_path, &run.results_file).map_err(AgentError::file(&run.results_file))?;
+    let mut tally = Tally::new(&units, unmatched);
+    export(&spool, &header_path, &run.results_file, &mut tally).map_err(AgentError::file(&run.results_file))?;
+    let summary = tally.finish(&spool.position(|position| position.agenda.clone().into_tasks()));
     folders.clear();
     Ok(Some(summary))
 }
@@ -103,11 +113,10 @@ fn plan(bundle: &Bundle, device: Profile, options: RunOptions) -> (Import, Job) 
     (Import { job: job.id, device, bundle: bundle.digest, manifest: bundle.manifest.clone(), options, tasks }, job)
 }
 
-fn export(spool: &Spool, header: &Path, target: &Path) -> io::Result<Summary> {
+fn export(spool: &Spool, header: &Path, target: &Path, tally: &mut Tally<'_>) -> io::Result<()> {
     let folder = std::path::absolute(target)?.parent().map(Path::to_owned).unwrap_or_default();
     let mut out = BufWriter::new(tempfile::Builder::new().make_in(&folder, |path| File::create_new(path))?);
     io::copy(&mut File::open(header)?, &mut out)?;
-    let mut tally = Tally::default();
     let mut offset = 0;
     loop {
         let bytes = spool.read_lines(offset)?;
@@ -139,36 +148,7 @@ fn export(spool: &Spool, header: &Path, target: &Path) -> io::Result<Summary> {
     write_line(&mut file, &ResultsLine::RelaylabSha256(digest))?;
     file.as_file().sync_all()?;
     file.persist(target)?;
-    folders::sync_folder(&folder)?;
-    let unstarted = spool.position(|position| position.agenda.clone().into_tasks());
-    tally.summary.not_run += unstarted.iter().map(|task| u64::from(task.count)).sum::<u64>();
-    Ok(tally.summary)
-}
-
-/// A preview of the counts, which errs towards trouble. The verdict that counts is the relay's, at import.
-#[derive(Default)]
-struct Tally {
-    summary: Summary,
-    announced: u64,
-    cases: u64,
-    results: u64,
-}
-
-impl Tally {
-    fn count(&mut self, event: &Event) {
-        match event {
-            Event::Started { .. } => (self.announced, self.cases, self.results) = (0, 0, 0),
-            Event::Plan { cases } => self.announced += cases.len() as u64,
-            Event::Result(outcome) => {
-                self.summary.add(outcome.status, outcome.flaky, false);
-                self.cases += u64::from(outcome.case.is_some());
-                self.results += 1;
-            }
-            Event::Ended { .. } if self.announced > self.cases => self.summary.not_run += self.announced - self.cases,
-            Event::Ended { empty } if self.results == 0 => self.summary.error += u64::from(!empty),
-            _ => {}
-        }
-    }
+    folders::sync_folder(&folder)
 }
 
 fn write_line(out: &mut impl Write, line: &ResultsLine) -> io::Result<()> {

@@ -3,104 +3,27 @@
 //! Each is a line of JSON; a note's line starts with `#`. Only synced lines are sent, so a power cut can never make
 //! the agent use an event's number twice.
 
+mod position;
+
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use relaylab_protocol::{Agenda, Bytes, Digest, Event, Job, NewArtifact, Task, limits};
-use serde::{Deserialize, Serialize};
+use relaylab_protocol::{Bytes, Digest, Event, Job, limits};
+use serde::Serialize;
 use tokio::sync::Notify;
 
 use crate::control::Control;
-use crate::execute::Wake;
 use crate::{folders, platform};
+pub(crate) use position::{Hook, Note, Position};
 
 const FILE: &str = "job.jsonl";
 const BUFFER_BYTES: usize = 64 << 10;
 /// The file is extended with zeros ahead of use: a sync that changes no metadata is several times faster, and
 /// results still have room when the disk fills.
 const RESERVE_BYTES: usize = 64 << 10;
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Note {
-    Job(Job),
-    Granted(Vec<Task>),
-    /// A set-up or tear-down command starts.
-    Hook(Hook),
-    /// The work folder is ready and set up, in this boot.
-    Ready {
-        boot: String,
-    },
-    /// The current unit is back from its reboot.
-    Resumed {
-        boot: String,
-    },
-    /// The tests of the current unit that wait to be woken.
-    Asleep(Vec<Wake>),
-    /// One of their handlers starts.
-    Woken,
-    Artifact {
-        artifact: NewArtifact,
-        size: u64,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Hook {
-    Setup,
-    Teardown,
-}
-
-/// How far a job has come.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Position {
-    pub agenda: Agenda,
-    pub grants: u32,
-    /// A grant has come back empty.
-    pub drained: bool,
-    pub current: Option<Task>,
-    pub suspended: bool,
-    pub wakes: Vec<Wake>,
-    pub hook: Option<Hook>,
-    pub ready_in_boot: Option<String>,
-    pub events: u64,
-    pub finished: bool,
-}
-
-impl Position {
-    fn apply_note(&mut self, note: &Note) {
-        match note {
-            Note::Job(job) => self.agenda.extend(job.tasks.iter().cloned()),
-            Note::Granted(tasks) => {
-                self.grants += 1;
-                self.drained = tasks.is_empty();
-                self.agenda.extend(tasks.iter().cloned());
-            }
-            Note::Hook(hook) => self.hook = Some(*hook),
-            Note::Ready { boot } | Note::Resumed { boot } => {
-                (self.hook, self.suspended, self.ready_in_boot) = (None, false, Some(boot.clone()));
-            }
-            Note::Asleep(wakes) => self.wakes = wakes.clone(),
-            Note::Woken => self.suspended = false,
-            Note::Artifact { .. } => {}
-        }
-    }
-
-    fn apply_event(&mut self, event: &Event) {
-        self.events += 1;
-        match event {
-            Event::Started { .. } => self.current = self.agenda.pop(),
-            Event::Suspended { .. } => self.suspended = true,
-            Event::Ended { .. } => (self.current, self.suspended) = (None, false),
-            Event::Finished { .. } => self.finished = true,
-            _ => {}
-        }
-    }
-}
 
 pub(crate) struct Spool {
     pub job: Job,
@@ -378,7 +301,7 @@ pub(crate) fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 #[cfg(test)]
 mod tests {
-    use relaylab_protocol::{Millis, Outcome, RunId, Scope, Status};
+    use relaylab_protocol::{Millis, Outcome, RunId, Scope, Status, Task};
 
     use super::*;
 
@@ -427,6 +350,24 @@ mod tests {
             let last = Event::Finished { count: kept as u64 + 1, reason: None };
             assert_eq!(events(&recovered), [&all[..kept], &[last]].concat());
         }
+    }
+
+    #[test]
+    fn a_damaged_spool_recovers_only_lines_that_can_be_sent() {
+        let folder = tempfile::tempdir().unwrap();
+        let original = spool(folder.path(), u64::MAX);
+        original.note(&Note::Granted(vec![Task { count: 2, ..Task::first_attempt(3, Scope::Whole) }]));
+        original.event(Event::Started { unit: 0, attempt: 1 });
+        original.event(Event::Result(Outcome::new(Some("a".into()), Status::Failed).because("no signal")));
+        original.event(Event::Ended { empty: false });
+        relaylab_damage::fuzz("a spool", original.read_lines(0).unwrap(), |bytes| {
+            std::fs::write(folder.path().join(FILE), bytes).unwrap();
+            let recovered = Spool::recover(folder.path(), u64::MAX, Control::default()).unwrap();
+            recovered.is_some_and(|spool| {
+                assert_eq!(events(&spool).len() as u64, spool.position(|position| position.events));
+                events(&spool).len() == 3
+            })
+        });
     }
 
     #[test]
