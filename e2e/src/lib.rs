@@ -1,6 +1,9 @@
 //! A lab of real processes on loopback, for tests. Everything that it starts is killed when it is dropped.
 
+mod browser;
 mod http;
+pub mod manual;
+pub mod ota;
 mod output;
 pub mod postgres;
 mod process;
@@ -8,6 +11,7 @@ mod units;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -42,7 +46,9 @@ pub fn binary(name: &str) -> PathBuf {
             let is_ours =
                 |name: &str| ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"].iter().any(|start| name.starts_with(start));
             std::env::vars().filter(|(name, _)| is_ours(name)).for_each(|(name, _)| _ = build.env_remove(name));
-            let built = build.args(["build", "--quiet", "--workspace", "--bins"]).current_dir(repository()).status();
+            // With an example among the targets, features resolve as for the tests, and no library is compiled twice.
+            build.args(["build", "--quiet", "--workspace", "--bins", "--example", "bench"]);
+            let built = build.current_dir(repository()).status();
             assert!(built.unwrap().success(), "the programs do not build");
             let mut describe = Command::new(env!("CARGO"));
             describe.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(repository());
@@ -87,7 +93,9 @@ impl Default for Lab {
     fn default() -> Self {
         let folder = tempfile::Builder::new().prefix("relaylab-").tempdir().unwrap();
         let path = |name: &str| folder.path().join(name).display().to_string();
-        let env = [("RELAYLAB_DATA_DIR".into(), path("embedded")), ("XDG_CONFIG_HOME".into(), path("config"))].into();
+        let programs = format!("{}:{}", path("bin"), std::env::var("PATH").unwrap());
+        let env = [("RELAYLAB_DATA_DIR", path("embedded")), ("XDG_CONFIG_HOME", path("config")), ("PATH", programs)];
+        let env = env.map(|(name, value)| (name.into(), value)).into();
         let (url, web_url) = Default::default();
         Self { env, url, web_url, relay: None, relay_options: Vec::new(), agents: BTreeMap::new(), folder }
     }
@@ -125,6 +133,10 @@ impl Lab {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(&path, contents).unwrap();
         path.display().to_string()
+    }
+
+    pub fn write_program(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::set_permissions(self.write(name, contents), PermissionsExt::from_mode(0o755)).unwrap();
     }
 
     /// A file in the lab's folder, or nothing if it is missing.

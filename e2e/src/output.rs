@@ -1,8 +1,14 @@
 //! What a finished command said, and assertions about it.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+
+/// A command that hangs fails its test, and does not hold up all the others. Some commands are cold builds.
+const LONGEST_COMMAND: Duration = Duration::from_secs(600);
 
 pub struct Output {
     pub code: Option<i32>,
@@ -14,7 +20,15 @@ pub struct Output {
 
 impl Output {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let child = child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let (pid, (_running, has_ended)) = (Pid::from_child(&child), channel::<()>());
+        std::thread::spawn(move || {
+            if has_ended.recv_timeout(LONGEST_COMMAND) == Err(RecvTimeoutError::Timeout) {
+                _ = kill_process(pid, Signal::KILL);
+            }
+        });
+        let output = child.wait_with_output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { code: output.status.code(), stdout, stderr, report: Value::Null }
     }

@@ -7,7 +7,6 @@ use std::time::Instant;
 use anyhow::Result;
 use relaylab_e2e::Lab;
 
-use super::memory::peak_kib;
 use super::timing::{medians, time_run};
 use super::{Row, Settings};
 
@@ -29,7 +28,7 @@ pub fn measure(settings: &Settings) -> Result<Vec<Row>> {
     let work = format!("A bundle of {mib} MiB");
     Ok(vec![
         Row::baseline(&work, ours, "writing and syncing it once", floor),
-        Row::memory(&format!("{work}: the relay's peak memory"), peak_kib(lab.relay())?),
-        Row::memory(&format!("{work}: the agent's peak memory"), peak_kib(lab.agent("bench"))?),
+        Row::memory(&format!("{work}: the relay's peak memory"), lab.relay().peak_kib()),
+        Row::memory(&format!("{work}: the agent's peak memory"), lab.agent("bench").peak_kib()),
     ])
 }

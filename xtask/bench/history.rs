@@ -1,4 +1,4 @@
-//! Commands and the dashboard's requests on a store of 10,000,000 results, beside the same on one of 100,000.
+//! Commands, requests and the dashboard's pages on a store of 10,000,000 results, beside the same on one of 100,000.
 
 use std::io::Write;
 use std::net::TcpStream;
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use relaylab_e2e::{ADMIN_TOKEN, Lab};
 
+use super::dashboard::{Dashboard, PAGES};
 use super::timing::medians;
 use super::{Row, Settings};
 
@@ -32,8 +33,8 @@ const WORK: [(&str, &str); 13] = [
 ];
 
 /// In each run, another hundredth of the tests fails.
-fn lab_with(runs: u64) -> Lab {
-    let names: Vec<_> = (0..DEVICES).map(|number| format!("d{number}")).collect();
+pub fn lab_with(devices: u64, runs: u64) -> Lab {
+    let names: Vec<_> = (0..devices).map(|number| format!("d{number}")).collect();
     let lab = Lab::start(&[], &names.iter().map(String::as_str).collect::<Vec<_>>());
     let program = format!(
         r#"BEGIN {{ print "1..{TESTS}"; for (n = 1; n <= {TESTS}; n++)
@@ -41,7 +42,8 @@ fn lab_with(runs: u64) -> Lab {
     );
     let manifest = "[[test]]\nname = 'tap'\ncommand = ['awk', '-f', 'cases.awk']\nformat = 'tap'";
     let pack = lab.pack("p", manifest, &[("cases.awk", &program)]);
-    (0..runs).for_each(|_| _ = lab.harness(&["run", &pack, "--quiet"]).exits(1).says("9900 passed, 100 failed"));
+    let counts = format!("{} passed, {} failed", devices * TESTS / 100 * 99, devices * TESTS / 100);
+    (0..runs).for_each(|_| _ = lab.harness(&["run", &pack, "--quiet"]).exits(1).says(&counts));
     lab
 }
 
@@ -64,11 +66,17 @@ fn time(lab: &Lab, (work, expected): (&str, &str)) -> Result<Duration> {
 
 pub fn measure(settings: &Settings) -> Result<Vec<Row>> {
     let runs = settings.size(1000).max(FEW_RUNS);
-    let (large, small) = (lab_with(runs), lab_with(FEW_RUNS));
+    let (large, small) = (lab_with(DEVICES, runs), lab_with(DEVICES, FEW_RUNS));
     let stored = |runs| format!("{} results stored", runs * DEVICES * TESTS);
     let row = |work: (&str, &str)| {
         let [on_large, on_small] = medians(settings, [&|| time(&large, work), &|| time(&small, work)])?;
         Ok(Row::baseline(&format!("`{}`, {}", work.0, stored(runs)), on_large, &stored(FEW_RUNS), on_small))
     };
-    WORK.into_iter().map(row).collect()
+    let mut rows = WORK.into_iter().map(row).collect::<Result<Vec<_>>>()?;
+    let (large, small) = (Dashboard::open(&large)?, Dashboard::open(&small)?);
+    for page in PAGES {
+        let [on_large, on_small] = medians(settings, [&|| large.time(page), &|| small.time(page)])?;
+        rows.push(Row::baseline(&format!("`#{}`, {}", page.0, stored(runs)), on_large, &stored(FEW_RUNS), on_small));
+    }
+    Ok(rows)
 }

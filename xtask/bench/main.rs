@@ -3,6 +3,7 @@
 mod browser;
 mod bundle;
 mod commands;
+mod dashboard;
 mod embedded;
 mod explorer;
 mod history;
@@ -10,6 +11,7 @@ mod memory;
 mod network;
 mod relations;
 mod repeats;
+mod scaling;
 mod scenarios;
 mod scripts;
 mod sharding;
@@ -41,6 +43,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("scenarios", scenarios::measure),
     ("soak", scenarios::measure_memory),
     ("explorer", explorer::measure),
+    ("scaling", scaling::measure),
+    ("dashboard", dashboard::measure),
     ("history", history::measure),
     ("updates", updates::measure),
     ("memory", memory::measure),

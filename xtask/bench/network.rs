@@ -11,7 +11,6 @@ use futures_util::future::BoxFuture;
 use relaylab_e2e::Lab;
 use relaylab_servers::{ByteStream, Files, ServerSet, Site};
 
-use super::memory::resident_kib;
 use super::timing::{measured, medians, time_run};
 use super::{Row, Settings};
 
@@ -85,7 +84,7 @@ fn leftovers(lab: &mut Lab, settings: &Settings) -> Result<Vec<Row>> {
         let open = std::fs::read_dir(format!("/proc/{}/fd", lab.relay_id())).context("the relay is gone")?;
         let targets = open.filter_map(|entry| entry.ok()?.path().read_link().ok());
         let sockets = targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count();
-        anyhow::Ok((sockets, resident_kib(lab.relay())?))
+        anyhow::Ok((sockets, lab.relay().resident_kib()))
     };
     let mut rows = Vec::new();
     for round in 1..=3 {

@@ -5,7 +5,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use relaylab_e2e::{Lab, Output};
 
-use super::memory::peak_kib;
 use super::timing::medians;
 use super::{Row, Settings};
 
@@ -71,7 +70,7 @@ pub fn measure_memory(settings: &Settings) -> Result<Vec<Row>> {
         time_scenario(&lab, "chromium", steps.div_ceil(4))?;
         Ok(Row::memory(
             &format!("The agent's peak memory after a scenario of {steps} steps"),
-            peak_kib(lab.agent("bench"))?,
+            lab.agent("bench").peak_kib(),
         ))
     };
     [10_000, 100_000, 300_000].into_iter().map(|steps| row(settings.size(steps))).collect()

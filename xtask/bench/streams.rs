@@ -5,7 +5,6 @@ use std::time::Duration;
 use anyhow::Result;
 use relaylab_e2e::Lab;
 
-use super::memory::peak_kib;
 use super::timing::{medians, time_run};
 use super::{Row, Settings};
 
@@ -31,5 +30,5 @@ fn stream(settings: &Settings, cases: u64) -> Result<(Duration, u64)> {
     let pack =
         lab.pack("stream", &format!("[[test]]\nname = 'tap'\ncommand = ['cat', '{stream}']\nformat = 'tap'"), &[]);
     let [time] = medians(settings, [&|| time_run(&lab, &pack, &[], cases)])?;
-    Ok((time, peak_kib(lab.agent("bench"))?))
+    Ok((time, lab.agent("bench").peak_kib()))
 }

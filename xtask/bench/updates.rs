@@ -10,7 +10,6 @@ use anyhow::{Context, Result, ensure};
 use relaylab_e2e::{Lab, Process, until};
 use serde_json::Value;
 
-use super::memory::peak_kib;
 use super::{Row, Settings};
 
 const DEVICES: usize = 20;
@@ -24,7 +23,7 @@ pub fn measure(settings: &Settings) -> Result<Vec<Row>> {
     (0..size / MIB).try_for_each(|_| artifact.write_all(&block))?;
     let work = format!("{} MiB to {DEVICES} hawkBit devices at once", size / MIB);
     let ours = time_relay(&lab, size)?;
-    let memory = Row::memory(&format!("{work}: the relay's peak memory"), peak_kib(lab.relay())?);
+    let memory = Row::memory(&format!("{work}: the relay's peak memory"), lab.relay().peak_kib());
     if Command::new("nginx").arg("-v").output().is_err() {
         return Ok(vec![Row::missing_peer(&work, ours, "nginx", "apt-get install nginx"), memory]);
     }

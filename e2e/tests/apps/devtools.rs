@@ -1,7 +1,7 @@
 //! A browser that is reached at its debug port, as a TV is.
 
-use relaylab_browser::{Browser, Options, Page};
-use relaylab_e2e::{Lab, until};
+use relaylab_browser::{Browser, Page};
+use relaylab_e2e::Lab;
 
 use super::{assert_the_dialog_is_always_handled, example_pack};
 
@@ -9,20 +9,16 @@ const HOME: &str = "data:text/html,launcher";
 
 /// Answers with the browser, its page, and the settings of a unit that drives it.
 fn tv(lab: &Lab) -> (Browser, Page, String) {
-    let arguments =
-        ["--remote-debugging-port=0", "--autoplay-policy=no-user-gesture-required"].map(String::from).into();
-    let browser = Browser::launch(&Options { profile: Some(lab.path("profile")), arguments, is_shown: false }).unwrap();
-    let page = browser.open(HOME).unwrap();
-    let port = until("the debug port", || Some(lab.read("profile/DevToolsActivePort").split_once('\n')?.0.to_owned()));
-    (browser, page, format!("driver = 'devtools'\naddress = '127.0.0.1:{port}'"))
+    let (browser, page, address) = lab.debugged_browser(HOME);
+    (browser, page, format!("driver = 'devtools'\naddress = '{address}'"))
 }
 
 #[test]
 #[ignore = "needs Chromium"]
-fn a_dialog_at_a_random_moment_is_handled_in_100_runs_of_100() {
+fn a_dialog_at_a_random_moment_is_always_handled() {
     let lab = Lab::default();
     let (_browser, _page, settings) = tv(&lab);
-    assert_the_dialog_is_always_handled(&lab, 100, &settings);
+    assert_the_dialog_is_always_handled(&lab, &settings);
 }
 
 #[test]

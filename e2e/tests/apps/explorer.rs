@@ -69,6 +69,7 @@ fn odd_apps_are_modelled_whole_and_raise_no_alarm() {
     assert_eq!(endless.report["stopped"], "endless_rows");
     let limited = explore(&lab, "mark=native&odd=endless", &["--views", "30"]).exits(0).says("limit of views");
     assert_eq!(views(&limited).len(), 30);
+    explore(&lab, "mark=native", &["--views", "1"]).exits(3).says("before any key was pressed");
 }
 
 #[test]
@@ -150,4 +151,27 @@ fn a_repair_mends_layout_and_leaves_changed_behaviour_to_fail() {
     repair("columns=3").exits(0).says("is now reached by right right, not down");
     repair("columns=2").exits(0).says("is now reached by down, not right right");
     assert!(lab.read("t.xml.bak").contains("down") && lab.read("t.xml.bak2").contains("right"));
+    lab.write("t.xml", "<scenario app='old.html'><key name='down'/><check focus='#v3'/></scenario>");
+    repair("columns=2").exits(0).says("its own `app` is old.html");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn an_unhandled_rejection_is_blamed_on_its_own_key() {
+    let lab = Lab::default();
+    let page =
+        "<style>:focus { outline: 9px solid red }</style><button id=a>Home</button><button id=b>Films</button><script>
+        a.focus(); onkeydown = (event) => ({ ArrowLeft: a, ArrowRight: b })[event.key]?.focus();
+        b.onclick = async () => { throw new Error('boom'); };</script>";
+    lab.harness(&["explore", &lab.write("a.html", page)]).exits(1).says("ok on #b").says("keys: right ok\n");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn an_app_that_cannot_be_explored_says_why_once() {
+    let lab = Lab::default();
+    let broken = lab.report(&["explore", &lab.write("a.html", "<script>tizen.start()</script>")]);
+    let broken = broken.says("as it loaded, the app threw: Uncaught ReferenceError: tizen is not defined (a.html:1)");
+    assert!(broken.code != Some(0) && broken.report["faults"].as_array().unwrap().len() == 1, "{broken}");
+    explore(&lab, "mark=native&rows=1", &["--screen-hook", "app.scren"]).exits(3).says("the screen hook never");
 }

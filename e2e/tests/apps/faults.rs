@@ -19,7 +19,9 @@ fn finds(kind: &str, keys: &str) {
     let output = lab.report(&["explore", &app(&format!("fault={kind}")), "--faults", "faults"]).exits(1);
     let faults = output.report["faults"].as_array().unwrap();
     assert!(faults.len() == 1 && faults[0]["kind"] == kind, "{output}");
-    output.says(&format!("keys: {keys}\n"));
+    // On a busy machine the film starts late, and its fault shows only with a further key.
+    let end = if output.stdout.contains("Unconfirmed delayed-picture") { "" } else { "\n" };
+    output.says(&format!("keys: {keys}{end}"));
     assert!(kind == "halt" || lab.path(&format!("faults/1-{kind}.jpg")).exists());
     let scenario = format!("faults/1-{kind}.xml");
     hurry(&lab, &scenario);

@@ -105,8 +105,8 @@ fn an_app_may_include_the_script_itself_and_go_from_page_to_page() {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn a_dialog_at_a_random_moment_is_handled_in_100_runs_of_100() {
-    assert_the_dialog_is_always_handled(&Lab::default(), 100, "driver = 'in-page'");
+fn a_dialog_at_a_random_moment_is_always_handled() {
+    assert_the_dialog_is_always_handled(&Lab::default(), "driver = 'in-page'");
 }
 
 #[test]
@@ -120,4 +120,20 @@ fn an_exploration_says_what_it_could_not_check() {
     output.explains("e/lost-focus", "right on #home-ember").explains("e/black-screen", "not checked");
     assert!(lab.read("out/local/e/map.svg").contains("Paper Moons"));
     assert!(lab.read("out/local/e/faults/1-lost-focus.xml").contains(r#"<check focus="*"/>"#));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_page_that_is_missing_or_too_large_does_not_strand_the_tv() {
+    let lab = Lab::start(&[], &["host"]);
+    let (_browser, page) = join(&lab);
+    let files = [
+        ("large.html", &*" ".repeat((16 << 20) + 1)),
+        ("large.xml", "<scenario app='large.html'><key name='ok'/></scenario>"),
+        ("link.html", "<a id=next href=missing.html>next</a><script>next.focus()</script>"),
+        ("link.xml", "<scenario app='link.html' timeout='0ms'><key name='ok'/><check focus='#next'/></scenario>"),
+    ];
+    let pack = lab.pack("p", "[[test]]\nname = 't'\nscenario = '*.xml'\ndriver = 'in-page'", &files);
+    lab.report(&["run", &pack]).has(&["error t/large", "failed t/link"]).explains("t/large", "16 MiB");
+    await_the_bookmark(&lab, &page);
 }

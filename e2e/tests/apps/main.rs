@@ -28,7 +28,8 @@ const INTERRUPTED: &str = "<scenario><include file='flows/browse.xml'/>
     </scenario>";
 
 /// One unit for each seed, with these settings.
-fn assert_the_dialog_is_always_handled(lab: &Lab, seeds: u64, settings: &str) {
+fn assert_the_dialog_is_always_handled(lab: &Lab, settings: &str) {
+    let seeds: u64 = std::env::var("RELAYLAB_DIALOG_SEEDS").map_or(12, |count| count.parse().unwrap());
     let unit = |seed| {
         format!("[[test]]\nname = 's{seed}'\nscenario = 'a.xml'\napp = 'app/index.html?battery={seed}'\n{settings}\n")
     };

@@ -113,13 +113,18 @@ for count, key in enumerate([b"\x1b[B", b"\x1b[B", b"i", b"c", b"\x1b[C", b"\r",
         heard += os.read(terminal, 4096)
     while termios.tcgetattr(terminal)[3] & termios.ICANON:
         time.sleep(0.01)
-    os.write(terminal, key)
-sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    os.kill(child, 15) if key == b"\x03" and "term.xml" in sys.argv else os.write(terminal, key)
+status = os.waitpid(child, 0)[1]
+assert termios.tcgetattr(terminal)[3] & termios.ICANON
+sys.exit(os.waitstatus_to_exitcode(status))
 "#;
     let lab = Lab::default();
     let record = ["record", &example("app/index.html"), "--headless", "-o", "r.xml"];
-    Output::of(lab.command("python3").args(["-c", TYPIST]).arg(binary("harness")).args(record)).exits(0);
+    for record in [record, record.map(|word| if word == "r.xml" { "term.xml" } else { word })] {
+        Output::of(lab.command("python3").args(["-c", TYPIST]).arg(binary("harness")).args(record)).exits(0);
+    }
     let recorded = lab.read("r.xml");
+    assert_eq!(lab.read("term.xml"), recorded);
     assert!(
         recorded.contains("<text>ic</text>") && recorded.contains(r##"<check screen="player" focus="#pause"/>"##),
         "{recorded}"
@@ -137,6 +142,7 @@ fn nothing_passes_that_a_viewer_would_not_see_and_no_secret_is_pictured() {
     let steps = [
         ("clear", "<check text='Saved'/>"),
         ("redrawn", "<key name='down'/><check changed='true'/>"),
+        ("untouched", "<check changed='true'/>"),
         ("untyped", "<text>news</text>"),
         ("unfocused", "<check not-focus='#pin'/>"),
         ("secret", "<key name='ok'/><text>${pin}</text><check text='Welcome'/>"),
@@ -150,7 +156,7 @@ fn nothing_passes_that_a_viewer_would_not_see_and_no_secret_is_pictured() {
         lab.write(&format!("p/{name}.xml"), format!("<scenario timeout='0ms'>{steps}</scenario>"));
     }
     let output = lab.report(&["run", &pack, "--secret", "pin=73519", "--artifacts", "out"]).exits(1);
-    assert_eq!(output.count("failed"), 5, "{output}");
+    assert_eq!(output.count("failed"), 6, "{output}");
     output.explains("t/untyped", "nothing took the text").explains("t/secret", "Welcome");
     let pictures = Output::of(lab.command("find").args(["out", "-name", "failure.jpg"])).stdout;
     assert!(pictures.contains("untyped") && !pictures.contains("secret"), "{pictures}");

@@ -103,7 +103,7 @@ fn a_socket_path_that_is_in_use_is_left_alone() {
         lab.start_agent(name, &["--aspects-socket", path]);
         lab.agent(name).await_output("cannot listen on --aspects-socket");
     }
-    say(&lab, "@aspect dropped p/a 1\n");
+    say(&lab, "@aspect dropped p/a 1");
     await_violations(&lab, &["rover p/a 1"]);
     assert_eq!(lab.read("notes"), "mine");
 }

@@ -113,7 +113,8 @@ fn violations_wait_in_the_app_through_reloads_until_it_is_paired() {
 fn each_aspect_of_a_page_is_a_test() {
     let lab = Lab::start(&[], &[]);
     let tests = "<script src=qunit.js></script>
-        <script>boot.power(); QUnit.test('mutes', (assert) => assert.ok(!player.setVolume(200)))</script>";
+        <script>var slow = { hang: () => new Promise(() => {}) }; relaylabAspect('slow', { on: 'slow.hang', timeLimit: 6e4 });
+        slow.hang(); boot.power(); QUnit.test('mutes', (assert) => assert.ok(!player.setVolume(200)))</script>";
     let qunit = std::fs::read_to_string("/usr/share/javascript/qunit/qunit.js").unwrap();
     let pack = lab.pack(
         "p",
@@ -123,6 +124,6 @@ fn each_aspect_of_a_page_is_a_test() {
     let output =
         lab.report(&["run", &pack, "--browser"]).exits(1).explains("u/guide/volume", "violated once: args=[200]");
     assert_eq!(["u/guide/applied", "u/guide/idle"].map(|test| &output.result(test)["status"]), ["passed", "not_run"]);
-    assert_eq!(output.result("u/guide/start-up")["status"], "not_run");
+    assert_eq!(["u/guide/start-up", "u/guide/slow"].map(|test| &output.result(test)["status"]), ["not_run"; 2]);
     await_violations(&lab, &[]);
 }

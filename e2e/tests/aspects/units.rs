@@ -62,6 +62,19 @@ fn nothing_but_a_firing_with_no_violation_passes() {
 }
 
 #[test]
+fn a_violation_is_not_lost_to_the_way_in_which_it_is_written() {
+    let line = "violated p/a pre record f n=1";
+    run("", &format!("printf '@aspect\\t{}\\n'", line.replace(' ', " \\t"))).exits(1).explains("u/p/a", "n=1 (pre");
+    for garbled in [format!("@aspect: {line}"), "@aspect VIOLATED p/a".into(), "@aspect violated nameless".into()] {
+        run("", &format!("echo '{garbled}'")).exits(3).explains("u/aspects", "garbled");
+    }
+    for loss in ["echo '@aspect fired p/a' >", ": >", "rm"] {
+        let script = format!("say '{line}'; {loss} \"$RELAYLAB_ASPECTS_FILE\"");
+        run("", &script).exits(3).explains("u/aspects", "RELAYLAB_ASPECTS_FILE");
+    }
+}
+
+#[test]
 fn an_aspect_does_not_stand_in_for_a_units_own_tests() {
     let no_tests = "printf '\\nrunning 0 tests\\n\\ntest result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out\\n'";
     let output = run("format = 'libtest'", &format!("say 'fired p/a'; {no_tests}"));
@@ -81,7 +94,7 @@ fn reports_in_the_output_count_once() {
 #[test]
 fn a_secret_that_was_cut_with_the_values_is_masked() {
     let lab = Lab::default();
-    let line = r#"echo "@aspect violated p/a pre record f token=${tok%6789}..." | tee "$RELAYLAB_ASPECTS_FILE""#;
+    let line = r#"echo "@aspect violated p/a pre record f token=${tok%6789}..." | tee -a "$RELAYLAB_ASPECTS_FILE""#;
     let pack = lab.pack("p", "secrets = ['tok']\n[[test]]\nname = 'u'\ncommand = ['sh', 'u.sh']", &[("u.sh", line)]);
     let output = lab.report(&["run", &pack, "--secret", "tok=SEKRET0123456789"]).exits(1);
     assert!(!output.explains("u/p/a", "token=************...").to_string().contains("SEKRET"));

@@ -9,6 +9,8 @@ use std::process::Command;
 use relaylab_e2e::{Output, until};
 
 const BYTES: u64 = 32 << 20;
+/// The file that takes every free block.
+const FILLER: &str = "filler";
 
 pub struct Disk {
     folder: PathBuf,
@@ -37,14 +39,14 @@ impl Disk {
 
     pub fn fill(&self) {
         self.assert_is_mounted();
-        let mut filler = File::options().create(true).append(true).open(self.folder.join("filler")).unwrap();
+        let mut filler = File::options().create(true).append(true).open(self.folder.join(FILLER)).unwrap();
         for block in [1 << 20, 4096] {
             while filler.write_all(&vec![0; block]).is_ok() {}
         }
     }
 
     pub fn free(&self) {
-        fs::remove_file(self.folder.join("filler")).unwrap();
+        fs::remove_file(self.folder.join(FILLER)).unwrap();
     }
 
     /// Nothing more reaches the image, and so what was not synced is lost.
@@ -58,7 +60,7 @@ impl Disk {
         let unmounted = || Output::of(Command::new("umount").arg(&self.folder)).code == Some(0);
         until("the disk to be let go", || unmounted().then_some(()));
         self.mount();
-        let _only_if_the_cut_undid_its_removal = fs::remove_file(self.folder.join("filler"));
+        let _only_if_the_cut_undid_its_removal = fs::remove_file(self.folder.join(FILLER));
     }
 }
 

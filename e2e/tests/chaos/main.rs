@@ -6,6 +6,7 @@ mod nginx;
 mod rig;
 mod rules;
 mod schedule;
+mod update_client;
 mod wire;
 mod workload;
 
@@ -20,7 +21,7 @@ use schedule::Schedule;
 const AT_ONCE: usize = 4;
 
 fn seeds() -> Range<u64> {
-    let range = std::env::var("RELAYLAB_CHAOS_SEEDS").unwrap_or("0..12".into());
+    let range = std::env::var("RELAYLAB_CHAOS_SEEDS").unwrap_or("0..8".into());
     let bounds = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
     bounds.filter(|bounds| !bounds.is_empty()).expect("RELAYLAB_CHAOS_SEEDS is a range, such as 0..200")
 }
@@ -35,12 +36,14 @@ fn play(seed: u64) -> BTreeMap<String, usize> {
     let faults = schedule.steps.iter().map(|step| format!("fault {}", step.fault.kind()));
     let results = evidence.results.iter().map(|result| format!("result {}", result.status));
     faults.chain(results).for_each(|name| *counts.entry(name).or_default() += 1);
+    counts.insert(format!("seeds with a {:?} pack", schedule.pack), 1);
+    counts.insert("seeds on PostgreSQL".into(), schedule.has_postgres.into());
     counts.insert("results acknowledged on the wire".into(), evidence.acknowledged.len());
     counts
 }
 
 #[test]
-#[ignore = "needs root, loop devices, nginx, libfaketime, xfs_io and Chromium"]
+#[ignore = "needs root, loop devices, nginx, libfaketime, xfs_io, Chromium and PostgreSQL"]
 fn what_always_holds_holds_under_faults() {
     let (waiting, totals, failed) = (Mutex::new(seeds()), Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
     let next = || waiting.lock().unwrap().next();

@@ -1,22 +1,26 @@
-//! The lab under test: harness and agents, then nginx, then the wire, then the relay. A browser joins at the wire.
+//! The lab under test: harness and agents, then nginx, then the wire, then the relay. A browser and update clients
+//! join at the wire.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::time::Instant;
 
 use relaylab_browser::{Browser, Options, Page};
+use relaylab_e2e::postgres::Postgres;
 use relaylab_e2e::{ENROLL_TOKEN, Lab, Output, Process, Signal, binary, until};
 use rustix::process::{Pid, kill_process_group};
 
 use crate::disk::Disk;
 use crate::nginx::Nginx;
 use crate::rules::Evidence;
-use crate::schedule::{AGENTS, BROWSER, Fault, SHORT_LEASE, Schedule, Target};
+use crate::schedule::{AGENTS, BROWSER, Fault, PARTNER, SHORT_LEASE, Schedule, Target};
+use crate::update_client::UpdateClient;
 use crate::wire::{Weather, Wire};
-use crate::workload::{self, EXECUTIONS};
+use crate::workload::{self, EXECUTIONS, Pack};
 
 /// Fields are dropped in this order: processes before their disks, and disks before their folder.
 pub struct Rig {
+    update_clients: Vec<UpdateClient>,
     browser: Option<(Browser, Page)>,
     agents: BTreeMap<&'static str, Process>,
     nginx: Nginx,
@@ -24,35 +28,55 @@ pub struct Rig {
     web_url: String,
     disks: BTreeMap<&'static str, Disk>,
     lab: Lab,
+    database: Option<Postgres>,
     logs: String,
 }
 
 impl Rig {
     pub fn start(schedule: &Schedule) -> Self {
         let mut lab = Lab::with_tokens();
-        let disks = ["relay"].into_iter().chain(AGENTS).map(|name| (name, Disk::at(&lab.path(name)))).collect();
-        lab.relay_options = vec!["--quarantine-after=0".into()];
+        let machines = ["relay"].into_iter().chain(schedule.agents());
+        let disks = machines.map(|name| (name, Disk::at(&lab.path(name)))).collect();
+        let database = schedule.has_postgres.then(Postgres::start);
+        lab.env.extend(database.iter().map(|database| ("RELAYLAB_DATABASE_URL".into(), database.url.clone())));
+        // A busy machine may take longer than the usual grace to start a browser again.
+        lab.relay_options = vec!["--quarantine-after=0".into(), "--offline-grace=90s".into()];
         lab.relay_options.extend(schedule.has_short_lease.then(|| format!("--lease={}s", SHORT_LEASE.as_secs())));
         lab.start_relay();
         let wire = Wire::new(schedule.seed);
         let (nginx, web_url) = (Nginx::before(&lab, &wire.lead_to(&lab.url)), wire.lead_to(&lab.web_url));
         lab.env.insert("RELAYLAB_CA_FILE".into(), lab.path("nginx.pem").display().to_string());
-        let (agents, logs) = Default::default();
-        let mut rig = Self { browser: None, agents, nginx, wire, web_url, disks, lab, logs };
-        for (agent, year) in AGENTS.into_iter().zip(schedule.years) {
+        let (update_clients, agents, logs) = Default::default();
+        let mut rig = Self { update_clients, browser: None, agents, nginx, wire, web_url, disks, lab, database, logs };
+        for (agent, year) in schedule.agents().zip(schedule.years) {
             rig.set_clock(agent, year);
             rig.start_process(Target::Agent(agent));
         }
         if schedule.has_browser {
             rig.start_process(Target::Browser);
         }
-        schedule.devices().for_each(|device| rig.lab.await_state(device, "idle"));
+        rig.await_idleness(schedule);
+        if let Pack::Ota(protocol) = schedule.pack {
+            let start = |name| UpdateClient::start(&rig.lab, name, protocol, &rig.web_url, &schedule.units);
+            rig.update_clients.extend(AGENTS.map(start));
+        }
         rig
+    }
+
+    fn await_idleness(&self, schedule: &Schedule) {
+        let devices = schedule.agents().chain(schedule.has_browser.then_some(BROWSER));
+        devices.for_each(|device| self.lab.await_state(device, "idle"));
     }
 
     pub fn play(mut self, schedule: &Schedule) -> Evidence {
         let mut command = self.lab.command(binary("harness"));
-        command.args(["run", &workload::write(&self.lab, &schedule.units), "--quiet", "--json", "watched.json"]);
+        command.args([
+            "run",
+            &workload::write(&self.lab, schedule.pack, &schedule.units),
+            "--quiet",
+            "--json",
+            "watched.json",
+        ]);
         command.args(schedule.devices().flat_map(|device| ["--device", device]));
         command.args(schedule.is_sharded.then_some("--shard")).env("RELAYLAB_URL", self.nginx.url());
         let mut harness = Process::spawn(&mut command, &self.lab.path("harness.log"));
@@ -68,9 +92,13 @@ impl Rig {
         }
 
         let exit_code = harness.exit_code();
-        schedule.devices().for_each(|device| self.lab.await_state(device, "idle"));
+        self.await_idleness(schedule);
         // Whatever the harness was told must still be so after a power cut.
         self.strike(Fault::PowerCut(Target::Relay));
+        if let Some(database) = &mut self.database {
+            database.crash();
+            database.resume();
+        }
         self.mend(Fault::PowerCut(Target::Relay));
         let stored = self.lab.report(&["show", "1"]).report;
         let watched = serde_json::from_str(&self.lab.read("watched.json")).unwrap_or_default();
@@ -81,6 +109,7 @@ impl Rig {
 
     fn strike(&mut self, fault: Fault) {
         match fault {
+            Fault::Kill(Target::Database) => self.database().crash(),
             Fault::Kill(target) => self.kill(target),
             Fault::Pause(target) => self.signal(target, Signal::STOP),
             Fault::FullDisk(target) => self.disk(target).fill(),
@@ -112,6 +141,10 @@ impl Rig {
         &self.disks[if let Target::Agent(agent) = target { agent } else { "relay" }]
     }
 
+    fn database(&mut self) -> &mut Postgres {
+        self.database.as_mut().unwrap()
+    }
+
     fn process(&mut self, target: Target) -> &mut Process {
         match target {
             Target::Agent(agent) => self.agents.get_mut(agent).unwrap(),
@@ -125,6 +158,7 @@ impl Rig {
             (Target::Browser, Some((browser, _))) => {
                 kill_process_group(Pid::from_raw(browser.id().unwrap() as i32).unwrap(), signal).unwrap();
             }
+            (Target::Database, _) => self.database().signal(signal),
             _ => self.process(target).signal(signal),
         }
     }
@@ -147,11 +181,13 @@ impl Rig {
     fn start_process(&mut self, target: Target) {
         match target {
             Target::Relay => self.lab.start_relay(),
+            Target::Database => self.database().resume(),
             Target::Nginx => self.nginx.start_again(&self.lab),
             Target::Agent(agent) => {
                 let boot = format!("{agent}.boot");
                 File::options().create(true).append(true).open(self.lab.path(&boot)).unwrap();
-                let mut command = self.lab.command(binary("microagent"));
+                let mut command =
+                    self.lab.command(binary(if agent == PARTNER { "partner-agent" } else { "microagent" }));
                 command.args(["--relay", &self.nginx.url(), "--name", agent, "--state-dir", agent]);
                 command.args(["--boot-id-file", &boot]);
                 let process =
@@ -183,7 +219,8 @@ impl Rig {
     }
 
     fn all_logs(&self) -> String {
-        let files = ["harness", "relay"].into_iter().chain(AGENTS).map(|name| self.lab.read(&format!("{name}.log")));
+        let files = ["harness", "relay"].iter().chain(self.agents.keys());
+        let files = files.map(|name| self.lab.read(&format!("{name}.log")));
         files.fold(self.logs.clone(), |logs, log| format!("{logs}---\n{log}"))
     }
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use relaylab_protocol::Event;
 use serde_json::Value;
 
-use crate::schedule::{BROWSER, Fault, Schedule};
+use crate::schedule::{BROWSER, Fault, PARTNER, Schedule, Target};
 use crate::wire::Events;
-use crate::workload::{Kind, Unit};
+use crate::workload::{Kind, Pack, Unit};
 
 #[derive(Debug)]
 pub struct Reported {
@@ -81,6 +81,11 @@ impl Evidence {
         self.executions.lines().filter(|line| *line == format!("{device} {} {what}", unit.name)).count()
     }
 
+    /// The calls that the partner has served, each as its test's name and a number of its own.
+    fn partner_calls(&self) -> impl Iterator<Item = &str> {
+        self.executions.lines().filter_map(|line| line.strip_prefix(PARTNER)?.strip_prefix(' '))
+    }
+
     fn of<'a>(&'a self, unit: &'a Unit, device: Option<&'a str>) -> impl Iterator<Item = &'a Reported> {
         self.results.iter().filter(move |result| {
             result.test.split('/').next() == Some(&unit.name) && device.is_none_or(|device| result.device == device)
@@ -96,8 +101,14 @@ impl Reported {
 
 /// Says, a line each, how rules were broken.
 pub fn broken(schedule: &Schedule, evidence: &Evidence) -> Vec<String> {
-    let rules =
-        [the_verdict_follows, every_test_is_accounted_for, nothing_counts_twice, nothing_is_lost, outages_are_free];
+    let rules = [
+        the_verdict_follows,
+        every_test_is_accounted_for,
+        nothing_counts_twice,
+        nothing_is_lost,
+        outages_are_free,
+        one_device_is_updated_first,
+    ];
     rules.iter().flat_map(|rule| rule(schedule, evidence)).collect()
 }
 
@@ -126,7 +137,7 @@ fn every_test_is_accounted_for(schedule: &Schedule, evidence: &Evidence) -> Vec<
     for (unit, device) in schedule.units.iter().flat_map(|unit| places.iter().map(move |device| (unit, *device))) {
         let (truth, results): (BTreeMap<_, _>, Vec<_>) = (unit.truth().collect(), evidence.of(unit, device).collect());
         let judged: Vec<_> = results.iter().filter(|result| !result.is_unjudged()).collect();
-        if device == Some(BROWSER) && unit.kind != Kind::Script {
+        if device == Some(BROWSER) && unit.kind.is_command() {
             if results.len() != 1 || judged.iter().any(|result| result.status != "skipped") {
                 broken.push(format!("a browser has {results:?} for the command {}", unit.name));
             }
@@ -134,9 +145,18 @@ fn every_test_is_accounted_for(schedule: &Schedule, evidence: &Evidence) -> Vec<
         }
         for result in &judged {
             let has_run = match unit.kind {
-                Kind::ExitCode => evidence.executed(&result.device, unit, "end") > 0,
-                Kind::Tap => evidence.executed(&result.device, unit, "start") > 0,
-                Kind::Script => true,
+                Kind::ExitCode | Kind::ServedCommand => evidence.executed(&result.device, unit, "end") > 0,
+                Kind::Tap | Kind::Update | Kind::VerifiedUpdate => evidence.executed(&result.device, unit, "start") > 0,
+                Kind::Partnered => {
+                    let calls = evidence.partner_calls().filter(|call| call.split(' ').next() == Some(&result.test));
+                    calls.count()
+                        >= evidence
+                            .results
+                            .iter()
+                            .filter(|other| other.test == result.test && !other.is_unjudged())
+                            .count()
+                }
+                Kind::Script | Kind::ServedScript => true,
             };
             if !has_run || truth.get(&result.test) != Some(&&*result.status) {
                 broken.push(format!("untrue: {result:?}"));
@@ -164,6 +184,9 @@ fn nothing_counts_twice(schedule: &Schedule, evidence: &Evidence) -> Vec<String>
             broken.push(format!("{device} executed {} again", unit.name));
         }
     }
+    let mut calls = BTreeSet::new();
+    let repeated = evidence.partner_calls().filter(|call| !calls.insert(*call));
+    broken.extend(repeated.map(|call| format!("the partner served {call} again")));
     broken
 }
 
@@ -178,19 +201,45 @@ fn nothing_is_lost(schedule: &Schedule, evidence: &Evidence) -> Vec<String> {
     lost.map(|sent| format!("acknowledged, and lost: {sent:?}")).collect()
 }
 
-/// Within the lease, only a device's own crash costs anything, and then only the unit that it was in.
+/// Within the lease, only a crash costs anything. A device's own costs the unit that it was in, and so does the
+/// relay's if that unit had test servers. The partner's costs the units that need it, and the relay's ends an OTA run.
 fn outages_are_free(schedule: &Schedule, evidence: &Evidence) -> Vec<String> {
+    let (relay_crashes, partner_crashes) = (schedule.crashes(Target::Relay), schedule.crashes(Target::Agent(PARTNER)));
+    let says = |device: &str, text: &str| {
+        evidence.results.iter().any(|result| result.device == device && result.message.contains(text))
+    };
+    let was_stopped = relay_crashes > 0 && schedule.devices().any(|device| says(device, "interrupted during an OTA"));
     let cost = |device| {
-        let is_lost = |unit: &&Unit| evidence.of(unit, Some(device)).any(Reported::is_unjudged);
+        let had_no_room = schedule.count(Fault::FullDisk(Target::Agent(PARTNER))) > 0 && says(device, "No space left");
+        let has_lost_partner = (partner_crashes > 0 || had_no_room) && says(device, "the partner `peer` was lost");
+        let is_lost = |unit: &&Unit| {
+            evidence.of(unit, Some(device)).any(Reported::is_unjudged)
+                && !(has_lost_partner && unit.kind == Kind::Partnered)
+        };
         let lost: Vec<_> = schedule.units.iter().filter(is_lost).map(|unit| &unit.name).collect();
+        let target = Target::device(device);
+        let most = match schedule.pack {
+            Pack::Plain => schedule.crashes(target),
+            Pack::Distributed => schedule.crashes(target) + relay_crashes,
+            // A step that the agent's crash broke off is run again.
+            Pack::Ota(_) => 0,
+        };
         // A device with no room for the pack says so.
-        let is_excused = schedule.has_short_lease
-            || schedule.count(device, &[Fault::FullDisk]) > 0
-                && evidence
-                    .results
-                    .iter()
-                    .any(|result| result.device == device && result.message.contains("No space left"));
-        (lost.len() > schedule.crashes(device) && !is_excused).then(|| format!("{device} lost {lost:?}"))
+        let has_no_room = schedule.count(Fault::FullDisk(target)) > 0 && says(device, "No space left");
+        let is_excused = schedule.has_short_lease || has_no_room || was_stopped;
+        let reasons = || {
+            let unjudged = evidence.results.iter().filter(|result| result.device == device && result.is_unjudged());
+            unjudged.map(|result| &result.message).collect::<BTreeSet<_>>()
+        };
+        (lost.len() > most && !is_excused).then(|| format!("{device} lost {lost:?}: {:?}", reasons()))
     };
     schedule.devices().filter_map(cost).collect()
+}
+
+/// The second device gets no update until the first has had its last.
+fn one_device_is_updated_first(schedule: &Schedule, evidence: &Evidence) -> Vec<String> {
+    let mut turns: Vec<_> = evidence.executions.lines().filter_map(|line| line.split(' ').next()).collect();
+    turns.dedup();
+    let is_broken = matches!(schedule.pack, Pack::Ota(_)) && turns.len() > 2;
+    Vec::from_iter(is_broken.then(|| format!("devices were updated side by side: {turns:?}")))
 }

@@ -65,3 +65,13 @@ fn a_program_for_another_architecture_is_an_error_on_the_agents_own_machine() {
     let pack = lab.pack("p", "[[test]]\nname = 't'\ncommand = ['./program']", &[]);
     lab.report(&["run", &pack]).exits(3).has(&["error t"]).explains("t", "built for riscv64, and box is ");
 }
+
+#[test]
+#[ignore = "needs ssh"]
+fn a_device_that_never_answers_is_quarantined() {
+    let lab = Lab::start(&[], &[]);
+    let _host = host(&lab, "[[device]]\nname = 'closed'\nssh = { host = '127.0.0.1', port = 1 }");
+    lab.await_state("closed", "idle");
+    (0..3).for_each(|_| _ = lab.harness(&["exec", "--device", "closed", "--", "true"]).exits(3).says("refused"));
+    assert_eq!(lab.device("closed")["state"], "quarantined");
+}

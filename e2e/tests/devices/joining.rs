@@ -43,7 +43,7 @@ impl Drop for Detached {
 #[ignore = "needs curl"]
 fn the_line_joins_one_device_over_tls_and_leaves_no_token_there() {
     let (lab, _relay) = secure_lab(&small_build());
-    let line = lab.harness(&["join", "--linux", "--name", "pi", "--tag", "rack"]).exits(0).stdout;
+    let line = lab.shell(&example("devices", "sh", "harness join").replace("pi-1", "pi")).stdout;
     assert_eq!(line.lines().count(), 1);
     let joined = paste(&lab, &line, "it's the").exits(0).says("Joined").stdout;
     let _agent = Detached(joined.split("process ").nth(1).unwrap().split(',').next().unwrap().into());

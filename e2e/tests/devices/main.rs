@@ -7,18 +7,13 @@ mod serial;
 mod shell;
 mod tv;
 
-use std::os::unix::fs::PermissionsExt;
-
+use relaylab_e2e::manual::example;
 use relaylab_e2e::{Lab, Process};
 
 /// Starts an agent that stands in for the devices in `file`.
 fn host(lab: &Lab, file: &str) -> Process {
     lab.write("stand-ins.toml", file);
     lab.spawn("microagent", &["--relay", &lab.url, "--state-dir", "host", "--stand-ins", "stand-ins.toml"], "host.log")
-}
-
-fn write_program(lab: &Lab, name: &str, contents: impl AsRef<[u8]>) {
-    std::fs::set_permissions(lab.write(name, contents), PermissionsExt::from_mode(0o755)).unwrap();
 }
 
 /// The start of a program for an architecture that no test machine has.

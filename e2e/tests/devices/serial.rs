@@ -97,3 +97,22 @@ fn a_board_that_is_gone_comes_back_with_a_power_cycle() {
     let _board = power_up(&lab);
     lab.report(&["watch", &run]).exits(0).has(&["passed PASS/test_multiplies", "skipped PASS/test_sensor"]);
 }
+
+#[test]
+#[ignore = "needs QEMU, Python and Zig"]
+fn the_manuals_board_runs_the_manuals_unit() {
+    let lab = Lab::start(&[], &[]);
+    let tool = rig("board.py");
+    lab.fake_program(
+        "probe-rs",
+        &format!("[ $1 = reset ] && exec python3 '{tool}' reset; exec python3 '{tool}' flash \"$4\""),
+    );
+    let file = example("stand-ins", "toml", "nucleo-1")
+        .replace("/dev/serial/by-id/usb-STMicroelectronics_STM32_STLink_066DFF-if02", "port");
+    let (_board, _host) = (power_up(&lab), host(&lab, &file));
+    lab.await_state("nucleo-1", "idle");
+    pack(&lab, &[("PASS", "60s")]);
+    lab.shell("mkdir p/build; mv p/PASS.elf p/build/test_math.elf");
+    let output = lab.report(&["run", &lab.pack("p", &example("stand-ins", "toml", "firmware = "), &[])]).exits(0);
+    assert_eq!([output.count("passed"), output.count("skipped")], [1, 1], "{output}");
+}

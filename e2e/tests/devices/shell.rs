@@ -153,15 +153,14 @@ fn commands_run_through_ssh() {
 
 /// Like older versions of adb, the script exits with 0 when the phone is unplugged.
 fn phone() -> (Lab, Process) {
-    let mut lab = Lab::start(&[], &[]);
-    let adb = r#"#!/bin/sh
+    let lab = Lab::start(&[], &[]);
+    let adb = r#"set +e
         [ "$1 $2 $3 $4 $#" = "-s SERIAL shell -T 5" ] || exit 99
         [ ! -e "$LAB/locked" ] || { echo "error: device unauthorized." >&2; exit 1; }
         env -i PATH="$PATH" LAB="$LAB" sh -c "$5"
         code=$?
         [ $code = 137 ] || exit $code"#;
-    write_program(&lab, "bin/adb", adb);
-    lab.env.insert("PATH".into(), format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap()));
+    lab.fake_program("adb", adb);
     let host = host(
         &lab,
         &format!("[[device]]\nname = 'board'\nadb = {{ serial = 'SERIAL', work_dir = {:?} }}", lab.path("phone")),
@@ -242,4 +241,29 @@ fn a_board_that_dies_is_power_cycled_and_set_up_again_and_one_that_reboots_is_wa
     let _server = sshd(&lab);
     let output = lab.report(&["watch", &run]).has(&["error dies", "passed after", "passed reboots", "failed stays up"]);
     output.explains("dies", "lost the connection to board").explains("stays up", "did not reboot");
+}
+
+/// Scripts take the place of ssh and adb, so nothing reaches the addresses that the examples name.
+#[test]
+fn the_manuals_boards_and_phone_run_a_command() {
+    let lab = Lab::start(&[], &[]);
+    for tool in ["ssh", "adb"] {
+        lab.fake_program(
+            tool,
+            r#"for script; do echo "$script" | head -n 1; done >> $LAB/arguments; exec sh -c "$script""#,
+        );
+    }
+    lab.write("keys/lab", "");
+    let file = example("stand-ins", "toml", "pi-3") + &example("stand-ins", "toml", "gateway");
+    let _host = host(
+        &lab,
+        &file
+            .replace(" = { host", &format!(" = {{ work_dir = {:?}, host", lab.path("boards")))
+            .replace("{ serial", &format!("{{ work_dir = {:?}, serial", lab.path("phone"))),
+    );
+    ["pi-3", "gateway", "pixel"].iter().for_each(|name| lab.await_state(name, "idle"));
+    assert_eq!(lab.report(&["exec", "--all", "--", "true"]).exits(0).count("passed"), 3);
+    for argument in ["root@192.168.1.23", "2222", "ProxyJump=bastion", "1A2B3C4D"] {
+        assert!(lab.read("arguments").contains(argument), "{argument}");
+    }
 }

@@ -1,9 +1,11 @@
 //! Backing up, restoring, and moving to PostgreSQL.
 
-use relaylab_e2e::{Lab, Output, Signal, binary, gate, postgres, unit, until};
+use relaylab_e2e::manual::example;
+use relaylab_e2e::{Lab, Output, Signal, binary, gate, own_address, postgres, unit, until};
 
 use crate::http::artifacts;
 use crate::leaving;
+use crate::services::S3;
 
 fn relay(lab: &Lab, arguments: &str) -> Output {
     Output::of(lab.command(binary("relay")).args(arguments.split(' ')))
@@ -82,9 +84,15 @@ fn a_lab_moves_to_postgresql_in_mid_run() {
     let migrate = format!("migrate --data-dir relay --database-url {database} --blobs shared");
     relay(&lab, &migrate).exits(1).says("stop it first");
     stop(&mut lab);
+    let serve = |folder: &str, database: &str| {
+        format!("--listen 127.0.0.1:0 --data-dir {folder} --database-url {database} --blobs shared")
+    };
+    relay(&lab, &serve("relay", &database)).exits(1).says("move it with `relay migrate`");
     relay(&lab, &migrate).exits(0).says("Devices: 1, runs: 2, results: 2, files: 3");
+    relay(&lab, &serve("relay", &postgres::new_database(&postgres::shared_server()))).exits(1).says("is in another");
+    relay(&lab, &serve("replaced", &database)).exits(1).says("does not have the lab's keys");
     for forgetful in ["backup stale --data-dir relay", "--listen 127.0.0.1:0 --data-dir relay"] {
-        relay(&lab, forgetful).exits(1).says("has moved to PostgreSQL");
+        relay(&lab, forgetful).exits(1).says("is on PostgreSQL");
     }
     relay(&lab, &format!("--listen 127.0.0.1:0 --data-dir relay --database-url {database}"))
         .exits(1)
@@ -96,6 +104,7 @@ fn a_lab_moves_to_postgresql_in_mid_run() {
     let foreign = format!("CREATE VIEW {schema}.statistics AS SELECT now()");
     Output::of(lab.command("psql").args([&postgres::shared_server(), "-c", &foreign])).exits(0);
     lab.env.extend([("RELAYLAB_DATABASE_URL".into(), database), ("RELAYLAB_BLOBS".into(), "shared".into())]);
+    lab.relay_options.push("--replace-keys".into());
     lab.start_relay();
 
     assert_eq!(look(&lab), before);
@@ -107,4 +116,27 @@ fn a_lab_moves_to_postgresql_in_mid_run() {
     assert_eq!(lab.report(&["run", "first@1.0.0"]).exits(1).run(), "3");
     relay(&lab, "backup backup --data-dir typo").exits(1).says("lacks the lab's keys");
     relay(&lab, "backup backup --data-dir relay").exits(0).says("runs: 3");
+}
+
+#[test]
+#[ignore = "needs SeaweedFS, and PostgreSQL at RELAYLAB_TEST_POSTGRES_URL"]
+fn a_lab_moves_and_serves_as_the_manual_says() {
+    let (mut lab, database) = (Lab::start(&[], &["box"]), postgres::new_database(&postgres::shared_server()));
+    lab.harness(&["run", &lab.pack("p", &leaving("a", "kept"), &[])]).exits(0);
+    until("the artifact", || (artifacts(&lab, "1") == ["kept"]).then_some(()));
+    stop(&mut lab);
+    let (_storage, host) = (S3::start(&mut lab), own_address());
+    let here = |text: String| text.replace("/var/lib/relaylab", "relay").replace("s3://relaylab/", "s3://lab/");
+    lab.shell(&here(example("fleet", "sh", "relay migrate")).replace("postgres://...", &format!("'{database}'")));
+
+    let start = here(example("fleet", "sh", "--peer-listen"))
+        .replace("postgres://relaylab:PASSWORD@db.example/relaylab?sslmode=verify-full", &database)
+        .replace("AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=...", "")
+        .replace("relay-1.example", &host)
+        .replace("0.0.0.0", &host)
+        .replace("\nrelay ", "\nexec relay ");
+    let mut relay = relaylab_e2e::Process::spawn(&mut lab.shell_command(&start), &lab.path("fleet.log"));
+    relay.await_output("Join a device");
+    lab.url = format!("http://{host}:7070");
+    assert_eq!(artifacts(&lab, "1"), ["kept"]);
 }

@@ -194,4 +194,5 @@ fn relays_agree_on_tokens_and_presence_and_refuse_one_that_is_set_up_otherwise()
     };
     third(&["--data-dir", "relay-0", "--blobs", "elsewhere"]).exits(1).says("give every relay the same --blobs");
     third(&["--data-dir", "relay-2"]).exits(1).says("copy secrets.key");
+    third(&["--data-dir", "relay-2", "--replace-keys"]).exits(1).says("serves this lab with other keys");
 }

@@ -1,5 +1,6 @@
 //! Metrics, logs, retention and the webhook.
 
+use relaylab_e2e::manual::{assert_looks_like, example};
 use relaylab_e2e::{Lab, Output, Process, binary, call, gate, postgres, unit, until};
 use serde_json::Value;
 
@@ -31,6 +32,13 @@ fn a_relay_logs_json_and_raises_its_open_file_limit() {
     let files: Vec<_> =
         limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap().split_whitespace().collect();
     assert!(files[0] == files[1] && files[0] != "64", "{files:?}");
+
+    let url = line["url"].as_str().unwrap();
+    lab.shell(&format!(
+        "RELAYLAB_ENROLL_TOKEN=$(cat d/enroll-token) microagent --relay {url} --name tv --state-dir tv --enroll-only"
+    ));
+    let line = relay.await_output("enrolled").lines().last().unwrap().parse().unwrap();
+    assert_looks_like(&line, &example("operations", "json", "enrolled"));
 }
 
 #[test]
@@ -52,7 +60,9 @@ fn the_webhook_is_signed_follows_no_redirect_and_is_owed_across_a_crash() {
     until("the debt to be cleared", || (metric(&lab.url, "lab_owed_webhooks") == 0.0).then_some(()));
     assert!(webhook.is_quiet());
 
-    let run = &serde_json::from_str::<Value>(&first.1).unwrap()["run"];
+    let body: Value = serde_json::from_str(&first.1).unwrap();
+    assert_looks_like(&body, &example("operations", "json", "run_ended"));
+    let run = &body["run"];
     assert_eq!([&run["id"], &run["end"]["verdict"], &run["options"]["labels"]["build"]], ["1", "failed", "7"]);
     let digest = Output::of(lab.command("openssl").args([
         "dgst",
@@ -105,4 +115,40 @@ fn retention_deletes_ended_runs_and_only_the_files_that_nothing_needs() {
 #[ignore = "needs PostgreSQL, at RELAYLAB_TEST_POSTGRES_URL"]
 fn retention_is_the_same_on_postgresql() {
     check_retention(&["--database-url", &postgres::new_database(&postgres::shared_server())]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, at RELAYLAB_TEST_POSTGRES_URL"]
+fn a_database_that_cannot_hold_all_text_is_refused() {
+    let (lab, server) = (Lab::default(), postgres::shared_server());
+    let name = format!("latin_{}", fastrand::u64(..));
+    let create = format!("CREATE DATABASE {name} TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'");
+    Output::of(lab.command("psql").args([&server, "--command", &create])).exits(0);
+    let url = format!("{}/{name}", server.rsplit_once('/').unwrap().0);
+    let arguments = ["--listen", "127.0.0.1:0", "--data-dir", "relay", "--database-url", &url];
+    Output::of(lab.command(binary("relay")).args(arguments)).exits(1).says("LATIN1").says("ENCODING 'UTF8'");
+}
+
+#[test]
+fn a_slip_in_where_or_how_long_the_lab_is_kept_is_refused() {
+    let lab = Lab::default();
+    for (option, value, expected) in [
+        ("--keep", "3m", "minutes or months"),
+        ("--blobs", "s3:/bucket", "s3://BUCKET/PREFIX"),
+        ("--database-url", "postgres://127.0.0.1:1/lab?ssl_mode=verify-full", "`ssl_mode` is not one of sslmode"),
+        ("--database-url", "postgres://127.0.0.1:1/lab?sslrootcert=ca.pem", "cannot read the sslrootcert ca.pem"),
+        ("--database-url", "postgres://user:pass/word@127.0.0.1:1/lab", "%2F"),
+    ] {
+        let arguments = ["--listen", "127.0.0.1:0", "--data-dir", "relay", option, value];
+        assert_ne!(Output::of(lab.command(binary("relay")).args(arguments)).says(expected).code, Some(0));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, at RELAYLAB_TEST_POSTGRES_URL"]
+fn a_forgotten_database_url_does_not_serve_an_empty_lab() {
+    let mut lab = Lab::start(&["--database-url", &postgres::new_database(&postgres::shared_server())], &[]);
+    lab.relay().kill();
+    let arguments = ["--listen", "127.0.0.1:0", "--data-dir", "relay"];
+    Output::of(lab.command(binary("relay")).args(arguments)).exits(1).says("give its --database-url");
 }

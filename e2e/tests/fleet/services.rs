@@ -1,76 +1,25 @@
 //! A PostgreSQL server and an S3-compatible server that belong to one test.
 
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use relaylab_e2e::{Lab, Output, Process, Signal, own_address, until};
+pub use relaylab_e2e::postgres::Postgres;
+use relaylab_e2e::{Lab, Output, Process, own_address, until};
 use tempfile::TempDir;
 
-pub struct Postgres {
-    pub url: String,
-    address: String,
-    process: Option<Process>,
-    folder: TempDir,
-}
-
-impl Postgres {
-    pub fn start() -> Self {
-        let (folder, address) = (tempfile::tempdir().unwrap(), own_address());
-        // PostgreSQL refuses to run as root.
-        if rustix::process::geteuid().is_root() {
-            Output::of(Command::new("chown").arg("postgres:").arg(folder.path())).exits(0);
-        }
-        let mut server =
-            Self { url: format!("postgres://lab@{address}:15432/postgres"), address, process: None, folder };
-        Output::of(server.command("initdb").args(["--username=lab", "--auth=trust", "--encoding=UTF8", "--no-sync"]))
-            .exits(0);
-        std::fs::write(server.folder.path().join("data/pg_hba.conf"), "host all all 127.0.0.0/8 trust\n").unwrap();
-        server.resume();
-        server
-    }
-
-    fn command(&self, program: &str) -> Command {
-        let versions = std::fs::read_dir("/usr/lib/postgresql").expect("install Debian's postgresql");
-        let programs: PathBuf = versions.map(|version| version.unwrap().path().join("bin")).max().unwrap();
-        let (mut command, owner) = (Command::new(programs.join(program)), self.folder.path().metadata().unwrap());
-        command.uid(owner.uid()).gid(owner.gid()).current_dir(&self.folder).args(["-D", "data"]);
-        command
-    }
-
-    /// With no checkpoint, so that it has to recover from its log.
-    pub fn crash(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            process.signal(Signal::QUIT);
-            process.exit_code();
-        }
-    }
-
-    pub fn resume(&mut self) {
-        let mut command = self.command("postgres");
-        command.args(["-h", &self.address, "-p", "15432", "-k", ""]).env("LC_ALL", "C");
-        self.process
-            .insert(Process::spawn(&mut command, &self.folder.path().join("log")))
-            .await_output("ready to accept");
-    }
-}
-
-impl Drop for Postgres {
-    fn drop(&mut self) {
-        self.crash();
-    }
-}
+/// Two SeaweedFS servers on the same ports break each other, even at different addresses.
+static S3_TURN: Mutex<()> = Mutex::new(());
 
 /// SeaweedFS, which checks signatures. It has the bucket `lab`.
 pub struct S3 {
     process: Process,
     _folder: TempDir,
+    _turn: MutexGuard<'static, ()>,
 }
 
 impl S3 {
     /// Puts what reaches it into the lab's environment.
     pub fn start(lab: &mut Lab) -> Self {
+        let _turn = S3_TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let (folder, address) = (tempfile::tempdir().unwrap(), own_address());
         let (key, secret, endpoint) = ("relaylab", "a-secret-for-tests", format!("http://{address}:8333"));
         let identity = serde_json::json!({"name": key, "credentials": [{"accessKey": key, "secretKey": secret}], "actions": ["Admin"]});
@@ -101,7 +50,7 @@ impl S3 {
             ("ALLOW_HTTP", "true"),
         ];
         lab.env.extend(settings.map(|(name, value)| (format!("AWS_{name}"), value.into())));
-        Self { process, _folder: folder }
+        Self { process, _folder: folder, _turn }
     }
 }
 

@@ -1,87 +1,15 @@
 //! Seeded fuzzing of the parsers that read users' files: each gives a value or a message, and never panics.
-//! The readers of result formats have theirs in their own crate.
+//! Parsers that a crate keeps to itself have theirs beside them.
 
 use std::io::Read;
-use std::path::Path;
 
-use relaylab_e2e::{Lab, repository};
-use relaylab_metamorphic::{Definition, Program};
+use relaylab_damage::{fuzz, fuzz_file, fuzz_text};
+use relaylab_e2e::{Lab, repository, unit};
+use relaylab_metamorphic::{Definition, Program, Settings, fill};
 use relaylab_pack::{Pack, read_known_failures, read_scenario, read_thresholds};
-use relaylab_protocol::{Digest, Millis, Profile, Selector};
+use relaylab_protocol::{Digest, Millis, Profile, Selector, Token};
 
 use crate::copy_pack;
-
-const AWKWARD: [&str; 24] = [
-    "\n",
-    "\r",
-    "\0",
-    "é",
-    "😀",
-    "\u{feff}",
-    "(",
-    ")",
-    "[",
-    "{",
-    "}",
-    "\"",
-    "'",
-    "<",
-    "&",
-    "${",
-    "\\",
-    "-",
-    "not ",
-    "!",
-    "0",
-    "-1",
-    "1e999",
-    "18446744073709551616",
-];
-
-fn rounds() -> u64 {
-    std::env::var("RELAYLAB_FUZZ_ROUNDS").map_or(100, |rounds| rounds.parse().unwrap())
-}
-
-fn damage(valid: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
-    let mut bytes = valid.to_vec();
-    for _ in 0..random.usize(1..4) {
-        let (at, from) = (random.usize(..=bytes.len()), random.usize(..valid.len()));
-        let own = &valid[from..valid.len().min(from + random.usize(1..40))];
-        let awkward = random.choice(AWKWARD).unwrap().as_bytes();
-        let (removed, added) = match random.u8(..16) {
-            0 => (usize::MAX, Vec::new()),
-            // Deep nesting and long chains.
-            1 => (0, awkward.repeat(20_000)),
-            2 => (0, own.repeat(2000)),
-            3 => (1, vec![random.u8(..)]),
-            4..8 => (own.len(), Vec::new()),
-            8..12 => (random.usize(..4), awkward.to_vec()),
-            _ => (random.usize(..8), own.to_vec()),
-        };
-        bytes.splice(at..bytes.len().min(at.saturating_add(removed)), added);
-    }
-    bytes
-}
-
-/// `accepts` must take the valid input, and refuse some of the damaged ones.
-#[track_caller]
-fn fuzz(name: &str, valid: &[u8], accepts: impl Fn(&[u8]) -> bool) {
-    let mut refused = 0;
-    for seed in 0..rounds() {
-        let damaged = damage(valid, &mut fastrand::Rng::with_seed(seed));
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| accepts(&damaged)));
-        refused += u64::from(!outcome.unwrap_or_else(|_| panic!("{name} panics with seed {seed}")));
-    }
-    assert!(accepts(valid) && refused > 0, "{name}: {refused} were refused");
-}
-
-#[track_caller]
-fn fuzz_file(path: &Path, accepts: impl Fn() -> bool) {
-    fuzz(&path.display().to_string(), &std::fs::read(path).unwrap(), |bytes| {
-        std::fs::write(path, bytes).unwrap();
-        accepts()
-    });
-}
 
 #[test]
 fn manifests() {
@@ -142,12 +70,31 @@ fn thresholds_and_known_failures() {
 
 #[test]
 fn selectors_and_durations() {
-    fuzz("a selector", br#"(tv-* | mem_mb >= 512) & !beta & model != "Pi 4*" & kernel > 5.9"#, |bytes| {
-        let selector = String::from_utf8_lossy(bytes).parse::<Selector>();
-        selector.map(|selector| (selector.matches(&Profile::default()), selector.to_string())).is_ok()
+    fuzz_text("a selector", r#"(tv-* | mem_mb >= 512) & !beta & model != "Pi 4*" & kernel > 5.9"#, |text| {
+        text.parse::<Selector>().map(|selector| (selector.matches(&Profile::default()), selector.to_string())).is_ok()
     });
-    fuzz("a duration", b"1h 30m 500ms", |bytes| {
-        String::from_utf8_lossy(bytes).parse::<Millis>().map(|duration| duration.to_string()).is_ok()
+    fuzz_text("a duration", "1h 30m 500ms", |text| text.parse::<Millis>().map(|duration| duration.to_string()).is_ok());
+}
+
+#[test]
+fn tokens() {
+    fuzz_text("a token", &format!("rl_00ff~sha256-{}", Digest::of(b"")), |text| {
+        let token = Token::from(text);
+        assert_eq!(token.reveal().to_lowercase(), text.trim_start_matches('\u{feff}').trim().to_lowercase());
+        token.pin.is_some()
+    });
+}
+
+#[test]
+fn recordings_and_settings() {
+    let lab = Lab::default();
+    let path = lab.write("recording.csv", "A title\r\ninput;Results;error\r\n1f;\"[\"\"a;b\"\"]\";\r\n2e;;spent\r\n");
+    fuzz_file(path.as_ref(), || Definition::load("recording.csv", &lab.path("")).is_ok());
+    lab.write("command.toml", "command.run = ['x']");
+    let properties = Settings::from([("count".into(), "50".into())]);
+    fuzz_text("a rate", "{count}/1m 30s", |text| {
+        let definition = Definition::load("command.toml", &lab.path("")).unwrap();
+        fill(text, &properties).and_then(|rate| definition.with([("rate".into(), rate)].into())).is_ok()
     });
 }
 
@@ -160,5 +107,17 @@ fn bundles() {
         let folder = tempfile::tempdir_in(lab.path("")).unwrap();
         let is_indexed = relaylab_pack::index(std::io::Cursor::new(bytes)).is_ok();
         relaylab_pack::unpack(bytes, Digest::of(bytes), folder.path(), "x86_64").is_ok() && is_indexed
+    });
+}
+
+#[test]
+fn results_of_an_offline_run() {
+    let lab = Lab::default();
+    let pack = lab.pack("p", &unit("t", "echo kept > log", "artifacts = ['log']"), &[]);
+    lab.shell(&format!("harness bundle {pack} -o p.bundle; HOME=$LAB microagent run p.bundle -o results"));
+    fuzz_file(&lab.path("results"), || {
+        let output = lab.harness(&["import", "results"]);
+        assert!(matches!(output.code, Some(0 | 2)), "{output}");
+        output.code == Some(0)
     });
 }

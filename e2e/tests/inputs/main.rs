@@ -1,6 +1,8 @@
 //! What users bring: files as people save them, damaged files and requests, the manual's examples, and labs of earlier versions.
 
 mod damaged;
+mod examples;
+mod limits;
 mod manual;
 mod messy;
 mod requests;

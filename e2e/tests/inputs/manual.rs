@@ -1,20 +1,9 @@
-//! The manual's examples and links.
+//! The manual's links, commands and options.
 
 use std::collections::BTreeMap;
 
+use relaylab_e2e::manual::{examples, pages};
 use relaylab_e2e::{Lab, Output, binary, repository};
-
-/// By their path in the checkout.
-fn pages() -> BTreeMap<String, String> {
-    let names = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().file_name());
-    let paths = names.map(|name| format!("docs/{}", name.display())).chain(["README.md".into()]);
-    let read = |path: String| (path.clone(), std::fs::read_to_string(repository().join(path)).unwrap());
-    paths.filter(|path| path.ends_with(".md")).map(read).collect()
-}
-
-fn examples<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
-}
 
 #[test]
 fn every_link_leads_somewhere() {
@@ -88,19 +77,4 @@ fn every_example_of_a_test_is_valid_but_for_the_files_that_it_names() {
         }
     }
     assert!(checked > 8, "{checked}");
-}
-
-#[test]
-fn the_examples_of_packs_and_of_benchmarks_run() {
-    let (lab, pages) = (Lab::default(), pages());
-    let first = |page: &str, language| examples(&pages[&format!("docs/{page}.md")], language)[0];
-    lab.write("p/pack.toml", first("packs", "toml"));
-    lab.write("p/tests/h264.js", first("packs", "js"));
-    lab.write("p/selftest.sh", "echo 1..1; echo ok 1 boots");
-    lab.report(&["run", "p"]).exits(0).has(&["passed codecs/h264/decodes a clip", "passed kernel/boots"]);
-
-    let script = format!("var text = '[]';\n{}", first("benchmarks", "js"));
-    let pack = lab.pack("b", "type = 'benchmark'\n[[test]]\nname = 'cpu'\nscript = 'a.js'", &[("a.js", &script)]);
-    let thresholds = lab.write("thresholds.toml", first("benchmarks", "toml"));
-    lab.report(&["run", &pack, "--thresholds", &thresholds]).exits(0).has(&["passed cpu/parse", "passed cpu/start"]);
 }

@@ -35,9 +35,9 @@ fn open(archive: &std::path::Path) {
     lab.harness(&["history", "script/adds"]).says("passed");
 
     // The agent keeps its identity, and the job that it was in goes on, with its secret.
-    lab.start_agent("box", &[]);
+    lab.start_agent("box", &["--boot-id-file", &lab.write("boot", "a later boot")]);
     let open = lab.report(&["watch", "4"]);
-    open.has(&["passed before", "error during", "passed after"]).explains("during", "restarted");
+    open.has(&["passed before", "error during", "passed after"]).explains("during", "the device restarted");
     lab.env.insert("RELAYLAB_TOKEN".into(), lab.read("tester-token").trim().into());
     lab.report(&["rerun", "1"]).exits(1).explains("script/fails", "on purpose");
     lab.harness(&["exec", "--device", "rack", "--", "true"]).exits(0);

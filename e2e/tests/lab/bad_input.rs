@@ -40,8 +40,19 @@ fn a_wrong_pack_is_named_with_file_and_line_before_any_relay_is_needed() {
     lab.harness(&["run", "nowhere"]).exits(2).says("nowhere: no such file or folder");
     let pack = lab.pack("p", "[properties]\nstream = 'a'", &[]);
     lab.harness(&["run", &pack, "--set", "straem=b"]).exits(2).says("did you mean `stream`?");
+    let forgetful = lab.pack("forgetful", "", &[("thresholds.toml", "")]);
+    lab.harness(&["check", &forgetful]).exits(2).says("thresholds.toml: it would judge nothing");
     std::os::unix::fs::symlink(lab.write("private", ""), lab.path("p/link")).unwrap();
     lab.harness(&["check", &pack]).exits(2).says("leads out of the pack");
+}
+
+#[test]
+fn what_macos_and_emacs_put_beside_a_script_is_no_test() {
+    let lab = Lab::default();
+    let pack = lab.pack("p", "[[test]]\nname = 'u'\nscript = '*.js'", &[("a.js", "test('t', () => {});")]);
+    lab.write("p/._a.js", b"\0\x05\x16\x07\xff");
+    std::os::unix::fs::symlink("ada@desk.1234", lab.path("p/.#a.js")).unwrap();
+    lab.report(&["run", &pack]).exits(0).has(&["passed u/a/t"]);
 }
 
 #[test]
@@ -63,6 +74,8 @@ fn a_lab_out_of_reach_gets_one_line_with_the_remedy() {
     let pack = lab.pack("p", &unit("t", "true", ""), &[]);
     let one_line = |output: Output| assert_eq!(output.stderr.lines().count(), 1, "{output}");
     one_line(lab.harness(&["run", &pack]).exits(2).says("no devices yet"));
+    let agent = ["--relay", &lab.web_url, "--name", "box", "--state-dir", "box"];
+    Output::of(lab.command(binary("microagent")).args(agent)).exits(3).says("use that of its --listen");
     lab.env.insert("RELAYLAB_TOKEN".into(), "wrong".into());
     one_line(lab.harness(&["run", &pack]).exits(2).says("check RELAYLAB_TOKEN"));
     lab.relay().kill();
@@ -120,6 +133,7 @@ fn a_report_never_replaces_an_input_or_another_report() {
         (&["run", "p/pack.toml", "--json", "p/data.json"], "p/data.json"),
         (&["run", &pack, "--json", "keep.toml", "--known-failures", "keep.toml"], "keep.toml"),
         (&["exec", "--json", "keep.toml", "--", "cat", "keep.toml"], "keep.toml"),
+        (&["exec", "--junit", "keep.toml", "true"], "keep.toml"),
         (&["run", &pack, "--json", "new", "--junit", "./new"], "old.xml"),
     ] {
         lab.harness(arguments).exits(2).says("give the report another name");
@@ -140,5 +154,15 @@ fn a_choice_that_matches_nothing_is_named_even_beside_one_that_matches() {
     run(&["-d", "mem_mb >= 1G"]).exits(2).says("`mem_mb` is a plain number");
     run(&["--severity", "1"]).exits(4).says("No test matched --severity 1");
     lab.pack("p", "[[test]]\nname = 'u'\nscript = 'u.js'", &[("u.js", "test('a', () => {});")]);
-    run(&["--test", "a", "--test", "b"]).says("No test matched --test `b`");
+    let mistyped = ["--test", "a", "--test", "b"];
+    let output = lab.report(&[&["run", &pack][..], &mistyped].concat()).exits(3);
+    output.has(&["passed u/a", "not_run (filter)"]).explains("(filter)", "no test matches `b`");
+    lab.harness(&["bundle", &pack, "-o", "p.bundle"]).exits(0);
+    let mut offline = lab.command(relaylab_e2e::binary("microagent"));
+    offline.args(["run", "p.bundle", "--state-dir", "offline", "-o", "results"]).args(mistyped);
+    relaylab_e2e::Output::of(&mut offline).exits(3).says("No test matches `b`");
+    let failing = unit("tap", "echo 1..1; echo not ok 1 a", "format = 'tap'");
+    lab.write("p/pack.toml", lab.read("p/pack.toml") + "\n" + &failing);
+    lab.report(&["run", &pack, "--test", "a"]).exits(1).has(&["passed u/a", "failed tap/a"]);
+    lab.report(&["import", "results"]).exits(3).explains("(filter)", "no test matches `b`");
 }

@@ -152,16 +152,20 @@ fn compare_shows_a_change_with_its_uncertainty() {
 #[test]
 fn a_commands_peak_memory_is_its_own_and_a_failed_repeat_fails_it() {
     let lab = Lab::default();
+    let hoard = [("u.js", "test('t', () => void new Uint8Array(100 << 20).fill(1));")];
     let units = [
+        // A child's peak starts from its parent's, so the agent is made large first.
+        "[[test]]\nname = 'agent'\nscript = 'u.js'\nmemory_mb = 200\n".into(),
         "[[test]]\nname = 'large'\ncommand = ['dd', 'if=/dev/zero', 'of=/dev/null', 'bs=100M', 'count=1']\nrepeats = 1\n".into(),
         unit("small", "true", "repeats = 1"),
         unit("once", "mkdir once", ""),
     ];
     let output = lab
-        .report(&["run", &lab.pack("p", &format!("type = 'benchmark'\n{}", units.concat()), &[])])
+        .report(&["run", &lab.pack("p", &format!("type = 'benchmark'\n{}", units.concat()), &hoard)])
         .explains("once", "repeat 1 exited");
+    assert_eq!(output.result("agent/t")["status"], "passed");
     let peak = |test| output.result(test)["measurements"][2]["value"].as_f64().unwrap() / 1024.0;
-    assert!((100.0..120.0).contains(&peak("large")) && peak("small") < 20.0, "{} and {}", peak("large"), peak("small"));
+    assert!((100.0..150.0).contains(&peak("large")) && peak("small") < 80.0, "{} and {}", peak("large"), peak("small"));
 }
 
 #[test]

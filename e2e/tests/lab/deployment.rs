@@ -7,6 +7,7 @@ use std::net::TcpListener;
 use std::process::Command;
 
 use relaylab_client::Client;
+use relaylab_e2e::manual::example;
 use relaylab_e2e::{Lab, Output, binary, repository, until};
 use relaylab_protocol::Token;
 use serde_json::{Value, json};
@@ -84,15 +85,18 @@ impl Stack {
     fn advice(&self, label: &str) -> Command {
         let log = self.compose(&["logs", "--no-color", "relay"]).exits(0).says(label);
         let line = log.stdout.split(label).nth(1).unwrap().lines().next().unwrap().trim();
-        let line = line
-            .replace("docker compose", &compose_program())
-            .replace("exec relay", "exec -T relay")
-            .replace(" microagent ", " exec microagent ")
-            .replace("THIS-HOST", "127.0.0.1");
-        let programs = binary("harness").with_file_name("");
-        let mut shell = self.host.command("bash");
-        shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap())).args(["-c", &line]);
-        shell
+        self.shell(&line.replace(" microagent ", " exec microagent ").replace("THIS-HOST", "127.0.0.1"))
+    }
+
+    #[track_caller]
+    fn follow(&self, commands: &str) -> Output {
+        Output::of(&mut self.shell(commands)).exits(0)
+    }
+
+    fn shell(&self, commands: &str) -> Command {
+        self.host.shell_command(
+            &commands.replace("docker compose", &compose_program()).replace("exec relay", "exec -T relay"),
+        )
     }
 
     /// The main and the device-web listener, as the relay tells devices to reach them.
@@ -130,6 +134,7 @@ fn compose_gives_a_working_lab_that_outlives_its_containers() {
     Output::of(&mut stack.advice("Run a pack:")).exits(0);
     Output::of(&mut stack.advice("Sign in:")).exits(0).says(&format!("http://127.0.0.1:{} as admin", stack.local_port));
     let smoke_run = smoke_results(&stack);
+    the_manuals_commands_work(&stack);
     agents_get_secrets_which_only_tls_may_carry(&stack);
     the_packs_that_need_servers_and_partners_pass(&stack);
     the_lan_port_is_tls_and_takes_new_devices(&stack, &admin_token);
@@ -152,6 +157,14 @@ fn compose_gives_a_working_lab_that_outlives_its_containers() {
     assert_eq!(stack.device_urls(&admin_token), by_operator);
     AGENTS.iter().for_each(|agent| stack.host.await_state(agent, "idle"));
     stack.exec("relay", &["harness", "run", "test-packs/smoke", "--device", "docker"]).exits(0).says("40 passed");
+}
+
+fn the_manuals_commands_work(stack: &Stack) {
+    stack.follow(&example("README", "sh", "docker compose up")).says("40 passed");
+    stack.follow(&example("deployment", "sh", "docker compose up")).says("40 passed");
+    stack
+        .follow(&example("deployment", "sh", "/data/admin-token").replace("7071", &stack.local_port.to_string()))
+        .says("as admin");
 }
 
 /// The results of the lab's first run.

@@ -45,6 +45,7 @@ fn filters_choose_tests_by_name_tag_and_severity() {
     run(&["--severity", "2"]).has(&["passed js/plays", "passed js/seeks"]);
     run(&["--test", "nothing"]).exits(4).has(&[]);
     run(&["--test-tag", "nigth"]).exits(4).says("did you mean `night`");
+    run(&["--test-tag", "night", "--test-tag", "day"]).exits(2).says("no unit has the tag `day`");
 }
 
 #[test]

@@ -2,7 +2,10 @@
 
 use std::net::TcpStream;
 
-use relaylab_e2e::{Lab, Output, gate, repository, unit, until};
+use relaylab_e2e::{ENROLL_TOKEN, Lab, Output, Signal, gate, repository, unit, until};
+use relaylab_protocol::{DeviceKind, Enrolment, Hello, Profile, ServerControl, Token};
+use serde_json::{Value, json};
+use uuid::Uuid;
 
 pub fn shipped(pack: &str) -> String {
     repository().join("test-packs").join(pack).display().to_string()
@@ -229,6 +232,98 @@ fn a_test_whose_servers_went_with_the_relay_is_an_error_and_the_next_gets_new_on
     lab.report(&["watch", &run]).exits(3).has(&["error during", "passed after"]);
 }
 
+#[tokio::test]
+async fn an_order_that_comes_again_is_answered_as_before_and_does_nothing() {
+    let (lab, token, session) = (Lab::start(&[], &[]), Token::generate(None), Uuid::new_v4());
+    let enrolment = Enrolment { name: "box".into(), kind: DeviceKind::Agent, token_hash: token.hash() };
+    lab.client(ENROLL_TOKEN).enroll(&enrolment).await.unwrap();
+    let agent = lab.client(&token.secret).with_session(session);
+    let profile = Profile { executes: ["script".into(), Profile::RELAYED.into()].into(), ..Profile::default() };
+    agent.hello(&Hello { session, profile, confidential: true, job: None }).await.unwrap();
+    lab.detach(&[&lab.pack("p", &(server("web", "http", "") + SCRIPT_UNIT), &[("u.js", "")]), "-d", "box"]);
+    let job = agent.poll(20_000).await.unwrap().unwrap().id;
+    let instance = agent.start_servers(job).await.unwrap().instance;
+    let order = |server: Option<&str>, operation: &str, values: Value| ServerControl {
+        instance,
+        server: server.map(String::from),
+        operation: operation.into(),
+        key: Uuid::new_v4(),
+        arguments: values,
+    };
+    let give = async |order: &ServerControl| agent.control_servers(job, order).await.unwrap();
+    let [first, second] = ["/first", "/second"].map(|path| order(Some("web"), "expect", json!({"path": path})));
+    let [first_end, second_end] = [(); 2].map(|()| order(None, "", Value::Null));
+    give(&first).await;
+    let settlement = give(&first_end).await;
+    give(&second).await;
+    assert_eq!(give(&first_end).await, settlement);
+    give(&first).await;
+    let unmet = give(&second_end).await["unmet"].to_string();
+    assert!(unmet.contains("/second") && !unmet.contains("/first"), "{unmet}");
+}
+
+#[test]
+fn what_a_crashed_test_told_its_server_does_not_count_for_the_next() {
+    let mut lab = Lab::start(&[], &["box"]);
+    let crashes = |name| unit(name, &format!(r#""$RELAYLAB_CTL" web expect path=/never; {}"#, gate(name)), "");
+    let units = [server("web", "http", ""), crashes("a"), SCRIPT_UNIT.into(), crashes("b"), unit("c", "true", "")];
+    let run = lab.detach(&[&lab.pack("p", &units.concat(), &[("u.js", "test('t', () => {});")])]);
+    for file in ["a.started", "b.started"] {
+        lab.await_file(file);
+        lab.agent("box").kill();
+        lab.start_agent("box", &[]);
+    }
+    lab.report(&["watch", &run]).exits(3).has(&["error a", "passed u/t", "error b", "passed c"]);
+}
+
+#[test]
+fn a_test_that_runs_out_of_time_while_the_relay_owes_it_an_answer_is_an_error() {
+    let mut lab = Lab::start(&[], &["box"]);
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let script = format!(
+        "test('t', {{ timeout: 4000 }}, async (t) => {{
+            await (await t.connect({{ host: '127.0.0.1', port: {} }})).receive();
+            await t.server('web').set({{ delay: 1 }});
+        }});
+        afterEach((t) => t.connect({{ host: '127.0.0.1', port: {0} }}));",
+        listener.local_addr().unwrap().port()
+    );
+    let run = lab.detach(&[&lab.pack("p", &(server("web", "http", "") + SCRIPT_UNIT), &[("u.js", &script)])]);
+    let test_waits = listener.accept().unwrap();
+    lab.relay().signal(Signal::STOP);
+    drop(test_waits);
+    let _its_time_is_up = listener.accept().unwrap();
+    lab.relay().signal(Signal::CONT);
+    lab.report(&["watch", &run]).exits(3).has(&["error u/t"]).explains("u/t", "the relay did not answer");
+}
+
+#[test]
+fn a_case_that_fails_once_its_server_is_lost_is_an_error() {
+    let mut lab = Lab::start(&[], &["box"]);
+    let cases = format!("echo 1..3; echo not ok 1 before; echo ok 2 between; {}; echo not ok 3 after", gate("u"));
+    let run = lab.detach(&[&lab.pack("p", &(server("web", "http", "") + &unit("u", &cases, "format = 'tap'")), &[])]);
+    lab.await_file("u.started");
+    until("the first failure", || (lab.json(&["runs"])[0]["summary"]["failed"] == 1).then_some(()));
+    lab.relay().kill();
+    lab.start_relay();
+    lab.write("u.go", "");
+    let output = lab.report(&["watch", &run]).has(&["failed u/before", "passed u/between", "error u/after", "error u"]);
+    output.explains("u/after", "the relay has restarted");
+}
+
+#[test]
+fn a_command_that_fails_while_the_relay_owes_it_an_answer_is_an_error() {
+    let mut lab = Lab::start(&[], &["box"]);
+    let impatient = format!(r#"{}; timeout 3 "$RELAYLAB_CTL" web set delay:=1 || ! touch $LAB/gave-up"#, gate("u"));
+    let run = lab.detach(&[&lab.pack("p", &(server("web", "http", "") + &unit("u", &impatient, "")), &[])]);
+    lab.await_file("u.started");
+    lab.relay().signal(Signal::STOP);
+    lab.write("u.go", "");
+    lab.await_file("gave-up");
+    lab.relay().signal(Signal::CONT);
+    lab.report(&["watch", &run]).exits(3).explains("u", "the relay did not answer");
+}
+
 #[test]
 fn a_wrong_server_is_named_with_its_line() {
     let lab = Lab::default();
@@ -255,18 +350,57 @@ fn checks_that_could_not_fail_are_refused_or_fail() {
         test("query", (t) => t.server("web").expect({ path: "/a?b=1", times: 0 }));
         test("relative", (t) => t.server("web").expect({ path: "a", times: 0 }));
         test("option", (t) => t.fetch(t.server("web").url + "/handled", { metod: "POST" }));
+        test("tls", (t) => t.connect(t.server("echo"), { tsl: true }));
+        test("pathless", (t) => t.server("echo").expect({ path: "/a", times: 0 }));
+        test("wildcard", (t) => t.server("web").expect({ path: "/a*", times: 0 }));
+        test("undefined", (t) => t.server("web").expect({ path: t.properties.typo }));
+        test("empty", (t) => t.server("web").expect({ contains: "" }));
+        test("NaN", (t) => t.server("web").set({ cut_at: Number(t.properties.typo) }));
         test("console", () => { console.assert(true); console.assert(false, "said", 1); });"#;
-    let ctl = unit("ctl", r#""$RELAYLAB_CTL" web respond status=503"#, "");
-    let manifest = server("web", "http", "script = 'logic.js'") + SCRIPT_UNIT + &ctl;
+    let ctl = unit("ctl", r#""$RELAYLAB_CTL" web respond status=503; true"#, "")
+        + &unit("twice", r#""$RELAYLAB_CTL" web expect path=/a path=/b times:=0"#, "");
+    let manifest = server("web", "http", "script = 'logic.js'") + &server("echo", "tcp", "") + SCRIPT_UNIT + &ctl;
     let output = lab.report(&["run", &lab.pack("p", &manifest, &[("u.js", script), ("logic.js", logic)])]);
-    assert_eq!((output.count("failed"), &output.result("u/handled")["status"]), (6, &"passed".into()), "{output}");
+    assert_eq!((output.count("failed"), &output.result("u/handled")["status"]), (13, &"passed".into()), "{output}");
     output
         .explains("u/stray", "unhandled rejection: Error: astray")
         .explains("u/query", "have no query")
         .explains("u/relative", "must start with `/`")
         .explains("u/option", "not metod")
+        .explains("u/tls", "not tsl")
+        .explains("u/pathless", "sees no method, path or headers")
         .explains("u/console", "console.assert failed: said 1")
+        .explains("u/empty", "`contains` is empty")
+        .explains("u/NaN", "NaN as its cut_at")
+        .says("a key is given twice")
+        .explains("u/wildcard", "no wildcard")
+        .explains("u/undefined", "undefined as its path")
+        .explains("ctl", "refused an order")
         .says("KEY:=VALUE");
+}
+
+#[test]
+fn no_expectation_is_dropped_or_left_to_another_test() {
+    let lab = Lab::default();
+    let run = |script: &str| {
+        let script = format!("const never = (t) => t.server('web').expect({{ path: '/never' }}); {script}");
+        lab.report(&["run", &lab.pack("p", &(server("web", "http", "") + SCRIPT_UNIT), &[("u.js", &script)])])
+    };
+    run("test('a', (t) => never(t).then(() => t.wakeAfter(1, 'up'))); onWake('up', () => {}); test('b', () => {});")
+        .has(&["failed u/a", "passed u/b"]);
+    run("onWake('up', () => {}); onWake('up', () => {}); test('a', () => {});").exits(1).says("registered twice");
+    let unawaited = "for (let n = 0; n < 8; n++) test('t' + n, (t) => {
+        t.server('web').respond({ path: '/', status: 418 });
+        t.server('web').expect({ path: '/', times: 0 });
+        if (n % 2) return t.fetch(t.server('web').url).then((answer) => t.log('status', answer.status));
+        t.server('web').expect({ path: '/never', times: n });
+    });";
+    let output = run(unawaited);
+    assert_eq!((output.count("failed"), output.report.to_string().matches("status 418").count()), (7, 4), "{output}");
+    run("test('a', () => {}); after(never);").exits(1).explains("u", "/never");
+    run("test('a', () => {}); before(never);").exits(1).explains("u/a", "beforeEach");
+    run("test('a', (t) => { setTimeout(never, 300, t); });").exits(1).says("expect() came too late");
+    run("let early; before((t) => { early = t; }); test('a', () => never(early));").explains("u/a", "/never");
 }
 
 #[test]

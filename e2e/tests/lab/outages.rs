@@ -174,3 +174,13 @@ fn a_unit_that_reboots_its_device_carries_on_afterwards() {
     reboot("2", Duration::ZERO).exits(1).has(&["failed reboots", "passed next"]).explains("reboots", "did not reboot");
     lab.report(&["run", &hasty]).exits(1).explains("reboots", "did not reboot within 1s");
 }
+
+#[test]
+fn a_job_that_lingers_after_its_units_says_why() {
+    let lab = Lab::default();
+    let manifest = format!("[teardown]\ncommand = ['sh', 'down.sh']\n{}", unit("t", "true", ""));
+    let mut harness = lab.spawn("harness", &["run", &lab.pack("p", &manifest, &[("down.sh", &gate("down"))])], "log");
+    harness.await_output("Waiting for local: tearing down or sending artifacts");
+    lab.write("down.go", "");
+    assert_eq!(harness.exit_code(), Some(0));
+}

@@ -2,7 +2,7 @@
 
 use relaylab_e2e::{Lab, gate, unit};
 
-use crate::network::{broken_copy, shipped};
+use crate::network::{broken_copy, server, shipped};
 
 fn pack(lab: &Lab, name: &str, more: &str, roles: &str, script: &str, operations: &str) -> String {
     let manifest =
@@ -117,6 +117,49 @@ fn a_partner_lost_in_mid_test_gives_an_error_even_if_the_test_fails_first() {
     lab.harness(&["rerun", &run, "--detach"]).exits(0);
 }
 
+/// Starts a pack whose unit `first` comes to a gate of the partner's, and whose unit `u` follows it.
+fn start_with_gate(lab: &mut Lab, more: &str, [first, second]: [&str; 2], operations: &str) -> String {
+    lab.start_partner("helper", &[]);
+    lab.write("p/first.js", first);
+    let commands = format!("commands.gate = ['sh', '-c', '''{}''']", gate("p"));
+    let more = format!("{commands}\n{more}[[test]]\nname = 'first'\nscript = 'first.js'\nroles.p = 'helper'");
+    let run = lab.detach(&[&pack(lab, "p", &more, "{ p = 'helper' }", second, operations)]);
+    lab.await_file("p.started");
+    run
+}
+
+#[test]
+fn a_partner_finds_the_new_servers_of_a_relay_that_has_restarted() {
+    let mut lab = Lab::start(&[], &["box"]);
+    let scripts = ["gate", "use"].map(|call| format!("test('t', (t) => t.partner('p').call('{call}'));"));
+    let operations = "operation('use', async (t) => {
+        await t.server('web').expect({ path: '/echo' });
+        await t.fetch(t.server('web').url + '/echo');
+    });";
+    let run = start_with_gate(&mut lab, &server("web", "https", ""), [&scripts[0], &scripts[1]], operations);
+    lab.relay().kill();
+    lab.start_relay();
+    lab.write("p.go", "");
+    lab.report(&["watch", &run]).exits(3).has(&["error first/t", "passed u/t"]);
+}
+
+#[test]
+fn the_messages_and_faults_of_a_crashed_test_do_not_reach_the_next() {
+    let mut lab = Lab::start(&[], &["box"]);
+    let operations = "operation('say', (t, word) => t.send('device', 'word', word));
+        operation('stray', () => { Promise.reject(new Error('astray')); });";
+    let first = "test('t', async (t) => { for (const call of ['say', 'stray', 'gate']) await t.partner('p').call(call, { old: 1 }); });";
+    let second = "test('t', async (t) => {
+        await t.partner('p').call('say', 'new');
+        assert.strictEqual(await t.receive('word'), 'new');
+    });";
+    let run = start_with_gate(&mut lab, "", [first, second], operations);
+    lab.agent("box").kill();
+    lab.write("p.go", "");
+    lab.start_agent("box", &[]);
+    assert_eq!(lab.report(&["watch", &run]).exits(3).result("u/t")["status"], "passed");
+}
+
 #[test]
 fn what_nothing_catches_on_a_partner_fails_the_running_test() {
     let lab = Lab::default();
@@ -144,4 +187,16 @@ fn the_embedded_lab_says_which_roles_it_can_fill() {
     let lab = Lab::default();
     let pack = pack(&lab, "p", "", "{ phone = 'partner & sim' }", "test('t', () => {});", "");
     lab.harness(&["run", &pack]).exits(2).says("role `phone`").says("only the tag `partner`");
+}
+
+#[test]
+fn a_partner_that_cannot_take_up_its_part_says_why() {
+    let mut lab = Lab::start(&[], &["box"]);
+    lab.start_partner("peer", &[]);
+    let script = "['a', 'b'].forEach((name) => test(name, (t) => t.partner('p').call('listen', {})));";
+    let run = |operations: &str| lab.report(&["run", &pack(&lab, "p", "", "{ p = 'partner' }", script, operations)]);
+    run("").exits(0);
+    std::fs::remove_dir_all(lab.path("agent-peer/work/bundles")).unwrap();
+    lab.write("agent-peer/work/bundles", "");
+    run("// changed").has(&["error u/a", "error u/b"]).explains("u/b", "cannot store the bundle");
 }

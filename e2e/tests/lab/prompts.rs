@@ -34,7 +34,7 @@ fn the_first_answer_decides_and_is_recorded_with_its_author() {
     assert!(harness.await_output("harness answer 1").contains("| Look & see\n  | [image: colour bars]"));
     lab.harness(&["answer", "1", "passed", "--photo", &lab.write("notes.txt", "x")]).exits(2).says("JPEG");
     lab.harness(&["answer", "1", "passed", "--photo", &lab.write("photo", b"\x89PNG...")]).exits(0);
-    lab.harness(&["answer", "1", "failed"]).exits(2).says("marked passed by admin already");
+    lab.harness(&["answer", "1", "failed"]).exits(2).says("already marked passed by admin");
     lab.harness(&["answer", &next_prompt(&lab, "u/sound"), "f", "-m", "only a hum"]).exits(0);
     lab.harness(&["answer", &next_prompt(&lab, "u/keys"), "skip"]).exits(0);
     assert_eq!(harness.exit_code(), Some(1));
@@ -72,4 +72,15 @@ fn an_embedded_runs_prompt_is_answered_from_another_command() {
     harness.await_output("harness answer 1");
     lab.harness(&["answer", "1", "pass"]).exits(0);
     assert_eq!(harness.exit_code(), Some(0));
+}
+
+#[test]
+fn instructions_past_their_limit_are_not_shown_in_part() {
+    let lab = Lab::default();
+    let pack = pack(&lab, "test('asks', (t) => t.ask('ask/look.html'));");
+    lab.write("p/ask/look.html", "<img src=bars.svg>".repeat(17));
+    lab.write("p/ask/bars.svg", " ".repeat(1 << 20));
+    let mut harness = lab.spawn("harness", &["run", &pack], "harness.log");
+    let shown = harness.await_output("harness answer 1");
+    assert!(shown.contains("with ask/bars.svg, ask/look.html shows more than the limit of 16 MiB"), "{shown}");
 }

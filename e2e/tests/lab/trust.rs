@@ -51,6 +51,8 @@ async fn no_request_works_without_the_right_token() {
     let document: serde_json::Value = serde_json::from_str(&document).unwrap();
     let paths = document["paths"].as_object().unwrap();
     assert!(paths.len() > 30);
+    let statuses = &document["components"]["schemas"]["Status"]["enum"];
+    assert_eq!(*statuses, serde_json::json!(Status::ALL), "the document spells words as the relay does");
     for (template, methods) in paths {
         let parameter = |part| match part {
             "{job}" => Uuid::nil().to_string(),
@@ -128,7 +130,7 @@ async fn one_device_cannot_touch_anothers_job() {
     let pass = || std::iter::once(&br#"{"result":{"status":"passed"}}"#[..]);
     let artifact = NewArtifact { unit: 0, attempt: 1, name: "x".into(), sha256: Digest::of(b"") };
     let mail = NewMail { key: Uuid::new_v4(), to: DEVICE_ROLE.into(), topic: "hello".into(), body: 1.into() };
-    let order = ServerControl { instance: job, server: None, operation: String::new(), arguments: ().into() };
+    let order = ServerControl { instance: job, key: job, server: None, operation: String::new(), arguments: ().into() };
     let refusals: [Option<ClientError>; 11] = [
         other.post_events(job, 1, pass()).await.err(),
         admin.post_events(job, 1, pass()).await.err(),
@@ -198,8 +200,28 @@ fn off_loopback_the_relay_speaks_tls_and_clients_always_verify_it() {
     lab.harness(&["devices"]).exits(3).says("not the one that the token names");
     lab.env.insert("RELAYLAB_TOKEN".into(), secret.into());
     lab.harness(&["devices"]).exits(3).says("RELAYLAB_CA_FILE");
-    lab.env.insert("RELAYLAB_CA_FILE".into(), "relay/relay.pem".into());
+    let as_on_windows = |text: String| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    lab.env.insert("RELAYLAB_CA_FILE".into(), lab.write("ca.pem", as_on_windows(lab.read("relay/relay.pem"))));
+    lab.env.insert("RELAYLAB_TOKEN".into(), as_on_windows(secret.into()));
     lab.harness(&["devices"]).exits(0);
+
+    // An agent learns of a new certificate from a new enrolment token, and remembers it.
+    relay.kill();
+    lab.env.remove("RELAYLAB_ENROLL_TOKEN");
+    std::fs::remove_file(lab.path("relay/tls-key.pem")).unwrap();
+    let listen = format!("0.0.0.0:{}", lab.url.rsplit(':').next().unwrap());
+    let mut relay = lab.spawn("relay", &["--listen", &listen, "--data-dir", "relay"], "relay.log");
+    relay.await_output("Join a device");
+    lab.agent("box").await_output("not the one that the token names");
+    lab.env.remove("RELAYLAB_CA_FILE");
+    lab.env.insert("RELAYLAB_TOKEN".into(), lab.read("relay/admin-token"));
+    lab.env.insert("RELAYLAB_ENROLL_TOKEN".into(), lab.read("relay/enroll-token"));
+    for _ in 0..2 {
+        lab.agent("box").kill();
+        lab.start_agent("box", &[]);
+        lab.harness(&["exec", "--", "true"]).exits(0);
+        lab.env.remove("RELAYLAB_ENROLL_TOKEN");
+    }
 }
 
 fn contains(path: &Path, text: &str) -> bool {

@@ -46,10 +46,7 @@ impl Tv {
 
     /// `preparation` runs first in every document.
     fn prepared(arguments: &[&str], preparation: &str) -> Self {
-        Self::in_lab(Lab::start(&[], &[]), arguments, preparation)
-    }
-
-    fn in_lab(lab: Lab, arguments: &[&str], preparation: &str) -> Self {
+        let lab = Lab::start(&[], &[]);
         let browser = launch(&lab, arguments);
         let page = browser.open("about:blank").unwrap();
         page.call("Page.enable", json!({})).unwrap();
@@ -90,15 +87,6 @@ fn lab_with_links() -> Lab {
     let mut lab = Lab::start(&[], &[]);
     lab.relay().kill();
     lab.env.insert("RELAYLAB_PUBLIC_WEB_URL".into(), lab.web_url.clone());
-    lab.start_relay();
-    lab
-}
-
-/// A relay whose listeners differ only in their ports, so that a browser finds the test servers on the same host.
-fn lab_on_one_host() -> Lab {
-    let mut lab = Lab::start(&[], &[]);
-    lab.relay().kill();
-    lab.web_url = format!("{}:0", lab.url.rsplit_once(':').unwrap().0);
     lab.start_relay();
     lab
 }

@@ -46,6 +46,19 @@ fn with_a_list_an_abort_does_not_hide_the_other_tests() {
 }
 
 #[test]
+fn a_test_that_was_being_reported_is_not_blamed_for_the_abort_of_another() {
+    let lab = Lab::default();
+    let program = r#"case "$*" in
+        --list) echo 'aborts: test'; echo 'works: test' ;;
+        '--exact aborts') echo 'running 1 test'; kill -ABRT $$ ;;
+        '--exact works') echo 'running 1 test'; echo 'test works ... ok'; echo 'test result: ok. 1 passed; 0 failed; 0 ignored' ;;
+        *) echo 'running 2 tests'; printf 'test works ... '; kill -ABRT $$ ;;
+    esac"#;
+    let manifest = "[[test]]\nname = 'tv'\ncommand = ['sh', 'tv.sh']\nformat = 'libtest'\nlist = true";
+    lab.report(&["run", &lab.pack("p", manifest, &[("tv.sh", program)])]).has(&["failed tv/aborts", "passed tv/works"]);
+}
+
+#[test]
 fn cargo_runs_a_crates_tests_on_a_device() {
     let lab = Lab::start(&[], &["board"]);
     lab.write("tv/Cargo.toml", "[package]\nname = 'tv'\nedition = '2024'\n[lib]\ndoctest = false\n[workspace]");

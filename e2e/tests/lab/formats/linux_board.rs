@@ -63,16 +63,11 @@ fn lab_with_board() -> (Lab, String) {
     (lab, sysroot)
 }
 
-/// Puts a `dmesg` that prints `log` first on the lab's path.
-fn set_kernel_log(lab: &mut Lab, log: &str) {
-    use std::os::unix::fs::PermissionsExt;
-    let program = lab.write("bin/dmesg", format!("#!/bin/sh\necho '{log}'"));
-    std::fs::set_permissions(program, std::fs::Permissions::from_mode(0o755)).unwrap();
-    let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
-    lab.env.entry("PATH".into()).or_insert(path);
+fn set_kernel_log(lab: &Lab, log: &str) {
+    lab.fake_program("dmesg", &format!("echo '{log}'"));
 }
 
-fn passes_a_healthy_board_and_finds_each_fault(mut lab: Lab, sysroot: &str) {
+fn passes_a_healthy_board_and_finds_each_fault(lab: Lab, sysroot: &str) {
     let properties = [
         sysroot,
         "required_modules=dvb-core",
@@ -80,14 +75,11 @@ fn passes_a_healthy_board_and_finds_each_fault(mut lab: Lab, sysroot: &str) {
         "writable_mounts=/sys",
         "max_rtc_drift_s=3600",
     ];
-    set_kernel_log(&mut lab, "[ 0.0] Booting Linux");
+    set_kernel_log(&lab, "[ 0.0] Booting Linux");
     let healthy = run(&lab, &properties).exits(0);
     assert_eq!(healthy.count("skipped"), 0, "{healthy}");
 
-    set_kernel_log(
-        &mut lab,
-        "Internal error: Oops: 5\nrcu_sched detected stalls\nEXT4-fs error\nOut of memory: Killed",
-    );
+    set_kernel_log(&lab, "Internal error: Oops: 5\nrcu_sched detected stalls\nEXT4-fs error\nOut of memory: Killed");
     let faults = [
         ("proc/sys/kernel/osrelease", "3.18.140", "kernel/the kernel is recent enough"),
         ("proc/sys/kernel/tainted", "128", "kernel/the kernel is not tainted by a fault"),

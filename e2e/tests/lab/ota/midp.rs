@@ -1,5 +1,6 @@
 //! MIDP and plain files, against a small installer.
 
+use relaylab_e2e::manual::example;
 use relaylab_e2e::{Lab, Output, Process, repository, until};
 
 use super::has_summary;
@@ -157,14 +158,23 @@ fn an_installer_that_deletes_silently_times_out() {
 #[test]
 fn the_first_test_of_the_manual_runs_in_the_embedded_lab() {
     let lab = Lab::default();
-    let manual = std::fs::read_to_string(repository().join("docs/ota.md")).unwrap();
-    lab.write("p/pack.toml", manual.split("```toml").nth(1).unwrap().split("```").next().unwrap());
+    lab.write("p/pack.toml", example("ota", "toml", "app.jar"));
     lab.write("p/app.jar", jar("1.0"));
     let mut harness = lab.spawn("harness", &["run", "./p"], "harness.log");
     Installer { flaw: None, suite: lab.path("suite") }.open(&prompt(&harness, 0).unwrap().url, false);
     assert_eq!(harness.exit_code(), Some(0), "{harness}");
     let output = lab.report(&["show"]).has(&["passed installs"]).explains("installs", "the device's own report");
     assert_eq!(output.result("installs")["device"], "handset");
+}
+
+#[test]
+fn the_manuals_command_needs_only_a_jar() {
+    let lab = Lab::default();
+    lab.write("app.jar", jar("1.0"));
+    let command = example("ota", "sh", "jar=app.jar").replace("test-packs/ota-midp", &conformance_pack());
+    let harness = lab.spawn_line(&command, "harness.log");
+    Installer { flaw: None, suite: lab.path("suite") }.open(&prompt(&harness, 0).unwrap().url, false);
+    assert!(prompt(&harness, 1).is_some() && lab.path("suite").exists(), "{harness}");
 }
 
 #[test]
@@ -223,4 +233,27 @@ fn a_plain_file_is_judged_by_the_tester() {
         lab.report(&["show"]).has(&[&format!("{verdict} apk")]);
     }
     lab.report(&["run", &pack, "--unattended"]).has(&["skipped apk"]);
+}
+
+#[test]
+fn a_mismatch_that_is_reported_without_the_jar_proves_nothing() {
+    let lab = Lab::start(&[], &[]);
+    let mut harness = start(&lab, &conformance_pack(), &["--test", "attribute-mismatch"]);
+    let descriptor = String::from_utf8(get(&prompt(&harness, 0).unwrap().url).body).unwrap();
+    let notify = descriptor.lines().find_map(|line| line.strip_prefix("MIDlet-Install-Notify: ")).unwrap();
+    call("POST", notify, None, "905 Attribute Mismatch");
+    assert_eq!(harness.exit_code(), Some(3), "{harness}");
+    lab.report(&["show"]).explains("attribute-mismatch", "never asked for the file");
+}
+
+#[test]
+fn a_signing_key_is_never_sent() {
+    let pem = |label| format!("-----BEGIN {label}-----\nAA==\n-----END {label}-----\n");
+    let lab = Lab::default();
+    let both = lab.write("both.pem", ["PRIVATE KEY", "CERTIFICATE"].map(pem).concat());
+    for input in ["signature", "certificate"] {
+        lab.harness(&["run", &conformance_pack(), &format!("--set={input}={both}")])
+            .exits(2)
+            .says("holds a private key");
+    }
 }

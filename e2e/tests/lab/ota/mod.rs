@@ -1,11 +1,11 @@
 //! OTA packs.
 
 mod clients;
-mod http;
 mod installer;
 mod midp;
 mod safety;
-mod scripted;
+
+use relaylab_e2e::ota::{http, scripted};
 
 /// Whether the harness has closed with a line such as `Run 1 passed: …`. It opens with `Run 1: …`.
 fn has_summary(output: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use relaylab_e2e::{Lab, Output, until};
+use relaylab_e2e::{Lab, Output, Signal, until};
 
 use super::has_summary;
 use super::http::get;
@@ -238,6 +238,30 @@ fn verify_overrules_the_devices_report() {
 }
 
 #[test]
+fn a_download_that_starts_after_the_corrupt_byte_proves_nothing_and_the_wait_for_a_poll_says_why() {
+    let lab = Lab::start(&[], &[]);
+    let device = Device::add(&lab, "board", "hawkbit");
+    let pack = pack(&lab, "hawkbit", &[("t", "faults.corrupt_at = 1")]);
+    lab.write("p/pack.toml", lab.read("p/pack.toml").replace("success", "failure"));
+    let mut harness = lab.spawn("harness", &["run", &pack, "-d", "board"], "harness.log");
+    let update = device.await_update();
+    Output::of(lab.command("curl").args(["--fail", "--range", "2-", &update.download])).exits(0);
+    device.report(&update.reports, "failure", "");
+    harness.await_output("for board to poll again");
+    device.poll();
+    lab.report(&["watch", "1"]).exits(3).explains("t", "never met the fault `corrupt_at`");
+}
+
+#[test]
+fn a_verify_that_cannot_start_is_an_error() {
+    let lab = Lab::start(&[], &["board"]);
+    let device = Device::add(&lab, "board", "hawkbit");
+    let run = lab.detach(&[&pack(&lab, "hawkbit", &[("t", "verify = ['no-such-program']")]), "-d", "board"]);
+    device.take(&device.await_update(), "success");
+    lab.report(&["watch", &run]).exits(3).has(&["error t"]).explains("t", "the `verify` step did not start");
+}
+
+#[test]
 fn restore_runs_after_a_cancel() {
     let lab = Lab::start(&[], &["board"]);
     let device = Device::add(&lab, "board", "hawkbit");
@@ -284,6 +308,17 @@ fn a_relay_killed_in_mid_test_gives_an_error_and_offers_nothing_more() {
     output.says(&format!("check what state {} is in", first.name));
     have_no_update(&others);
     have_no_update(&[first]);
+}
+
+#[test]
+fn silence_while_the_relay_was_away_is_an_error_and_the_others_are_spared() {
+    let mut lab = Lab::start(&[], &[]);
+    let (run, _, update, _) = start_fleet(&lab, "hawkbit", &[("t", "reboot_timeout = '2s'")]);
+    update.fetch();
+    lab.relay().signal(Signal::STOP);
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    lab.relay().signal(Signal::CONT);
+    lab.report(&["watch", &run]).exits(3).has(&["error t", "not_run t", "not_run t"]).says("was away");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::network::{broken_copy, shipped};
 #[ignore = "needs Chromium"]
 fn the_network_pack_passes_skips_what_a_browser_lacks_and_can_go_red() {
     let as_an_old_tv = "delete window.Promise; delete window.fetch; delete window.TextDecoder;";
-    let tv = Tv::in_lab(lab_on_one_host(), &[ONE_PROCESS], as_an_old_tv);
+    let tv = Tv::prepared(&[ONE_PROCESS], as_an_old_tv);
     let output = tv.lab.report(&["run", &shipped("network")]).exits(0);
     assert_eq!((output.count("passed"), output.count("skipped")), (13, 7), "{output}");
     output
@@ -24,7 +24,7 @@ fn the_network_pack_passes_skips_what_a_browser_lacks_and_can_go_red() {
 #[test]
 #[ignore = "needs Chromium"]
 fn calls_carry_bytes_time_out_and_name_mistakes() {
-    let tv = Tv::in_lab(lab_on_one_host(), &[], "");
+    let tv = Tv::start(&[]);
     let script = r#"
         test("http bytes", async (t) => {
             const response = await t.fetch(t.server("web").url + "/echo", { method: "put", body: [0, 255], binary: true });

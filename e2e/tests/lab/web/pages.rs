@@ -12,17 +12,22 @@ const SPECS: &str = "describe('sums', function () {
     xit('f', function () {});
 });";
 
-/// `shown` is an expression for the counts of passes and failures that the page shows when it has ended.
-fn check(folder: &str, scripts: &[&str], tests: &str, start: &str, shown: &str) -> Output {
+/// `shown` is an expression for the counts of passes and failures that the page shows when it has ended. `focused`
+/// declares one more test, which passes, as the only one to run.
+fn check(folder: &str, scripts: &[&str], [tests, focused]: [&str; 2], start: &str, shown: &str) -> Output {
     let tv = Tv::start(&[]);
     let tags: String = scripts.iter().map(|file| format!("<script src='{file}'></script>")).collect();
     let page =
         format!("<!doctype html><div id=qunit></div><div id=mocha></div>{tags}<script src=tests.js></script>{start}");
     let pack = tv.pack("", &[("u.html", &page)]);
-    tv.lab.write("p/tests.js", tests);
     for file in scripts {
         tv.lab.write(&format!("p/{file}"), std::fs::read(Path::new(folder).join(file)).expect("run .ci/install"));
     }
+    tv.lab.write("p/tests.js", [tests, focused].concat());
+    let narrowed = tv.lab.report(&["run", &pack]).exits(3).explains("u/(other tests)", "only its focused tests");
+    assert_eq!(narrowed.count("passed"), 1, "{narrowed}");
+
+    tv.lab.write("p/tests.js", tests);
     let output = tv.lab.report(&["run", &pack]).exits(1);
     let counts = ["passed", "failed", "skipped"].map(|status| output.count(status));
     assert_eq!((counts, output.results().len()), ([3, 2, 1], 6), "{output}");
@@ -41,8 +46,31 @@ fn qunit() {
         QUnit.test('e', function () { throw new Error('boom'); });
         QUnit.skip('f');";
     let shown = "count('#qunit-tests > .pass'), count('#qunit-tests > .fail')";
-    let output = check("/usr/share/javascript/qunit", &["qunit.js"], tests, "", shown);
+    let focused = "QUnit.only('g', function (assert) { assert.ok(true); });";
+    let output = check("/usr/share/javascript/qunit", &["qunit.js"], [tests, focused], "", shown);
     output.explains("u/sums/d", "expected 3, got 2").explains("u/sums/d", "(tests.js:3");
+}
+
+#[test]
+#[ignore = "needs Chromium and libjs-qunit"]
+fn what_a_pending_timer_brings_counts() {
+    let qunit = std::fs::read_to_string("/usr/share/javascript/qunit/qunit.js").unwrap();
+    let page = |late: &str| {
+        let first =
+            "QUnit.test('a', function (assert) { assert.ok(true); setTimeout(late, 700); setTimeout(late, 1e6); })";
+        format!("<script src=qunit.js></script><script>function late() {{ {late} }} {first}</script>")
+    };
+    let (adds, throws) =
+        (page("QUnit.test('b', function (assert) { assert.ok(false); })"), page("throw new Error('late')"));
+    let tv = Tv::start(&[]);
+    let pack = tv.pack("", &[("adds.html", &adds), ("throws.html", &throws)]);
+    tv.lab.write("p/qunit.js", qunit);
+    let output = tv.lab.report(&["run", &pack]).exits(1);
+    assert_eq!(output.result("adds/b")["status"], "failed");
+    let is_late_error = |result: &serde_json::Value| {
+        result["test"].as_str().unwrap().starts_with("throws") && result["message"].to_string().contains("late")
+    };
+    assert!(output.results().iter().any(is_late_error), "{output}");
 }
 
 #[test]
@@ -50,7 +78,8 @@ fn qunit() {
 fn mocha() {
     let (tests, start) = (format!("mocha.setup('bdd'); {SPECS}"), "<script>mocha.run()</script>");
     let shown = "count('.test.pass:not(.pending)'), count('.test.fail')";
-    check("/opt/js-mocha/js/mocha/resources", &["mocha.js"], &tests, start, shown).explains("u/sums/d", "tests.js:5");
+    check("/opt/js-mocha/js/mocha/resources", &["mocha.js"], [&tests, "it.only('g', function () {});"], start, shown)
+        .explains("u/sums/d", "tests.js:5");
 }
 
 #[test]
@@ -58,7 +87,14 @@ fn mocha() {
 fn jasmine() {
     let scripts = ["jasmine.js", "jasmine-html.js", "boot0.js", "boot1.js"];
     let shown = "count('.jasmine-specs > .jasmine-passed'), count('.jasmine-specs > .jasmine-failed')";
-    check("/usr/share/nodejs/jasmine-core/lib/jasmine-core", &scripts, SPECS, "", shown).explains("u/sums d", "boom");
+    check(
+        "/usr/share/nodejs/jasmine-core/lib/jasmine-core",
+        &scripts,
+        [SPECS, "fit('g', function () { expect(1).toBe(1); });"],
+        "",
+        shown,
+    )
+    .explains("u/sums d", "boom");
 }
 
 #[test]

@@ -26,7 +26,7 @@ const TESTS: &str = r#"
 
 /// No made-up name here: a native agent must reach the test servers under the same one.
 fn lab_with_browser() -> (Lab, Browser, Page) {
-    let lab = lab_on_one_host();
+    let lab = Lab::start(&[], &[]);
     let browser = launch(&lab, &[]);
     let page = browser.open(&format!("{}/?enroll={ENROLL_TOKEN}&name=tv", lab.web_url)).unwrap();
     shows(&page, "Ready");

@@ -39,3 +39,14 @@ fn a_failure_before_the_cancel_was_heard_proves_nothing() {
     let message = refuse_blindly("mender", "obeys a cancel before the download", "artifact");
     assert!(message.contains("never met the fault `cancel`"), "{message}");
 }
+
+#[test]
+fn a_name_a_version_or_a_wrong_size_is_no_cause_for_a_blind_refusal() {
+    let lab = Lab::start(&[], &[]);
+    let device = Device::add(&lab, "a", "hawkbit");
+    let test = "type = 'ota'\n[[test]]\nname = 't'\nota = 'hawkbit'\nartifact = 'u.bin'\nexpect = ['failure']\n\
+                attributes = { name = 'fw', version = '2.0' }\nfaults = { wrong_size = true }";
+    let run = lab.detach(&[&lab.pack("p", test, &[("u.bin", "update")]), "-d", "a"]);
+    device.report(&device.await_update().reports, "failure", "");
+    lab.report(&["watch", &run]).exits(3).explains("t", "never asked for the file");
+}

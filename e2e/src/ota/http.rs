@@ -24,16 +24,21 @@ impl Reply {
 }
 
 pub fn call(method: &str, url: &str, authorization: Option<&str>, body: &str) -> Reply {
+    try_call(method, url, authorization, body).expect("the relay sent no answer")
+}
+
+/// `None` if no answer came.
+pub fn try_call(method: &str, url: &str, authorization: Option<&str>, body: &str) -> Option<Reply> {
     let (host, path) = url.trim_start_matches("http://").split_once('/').unwrap();
     let authorization = authorization.map_or(String::new(), |value| format!("Authorization: {value}\r\n"));
     let headers = format!("Host: {host}\r\n{authorization}Content-Length: {}\r\n", body.len());
-    let (mut stream, mut bytes) = (TcpStream::connect(host).unwrap(), Vec::new());
+    let (mut stream, mut bytes) = (TcpStream::connect(host).ok()?, Vec::new());
     stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-    stream.write_all(format!("{method} /{path} HTTP/1.0\r\n{headers}\r\n{body}").as_bytes()).unwrap();
+    stream.write_all(format!("{method} /{path} HTTP/1.0\r\n{headers}\r\n{body}").as_bytes()).ok()?;
     let _a_cut_may_be_a_reset = stream.read_to_end(&mut bytes);
-    let end = bytes.windows(4).position(|window| window == b"\r\n\r\n").expect("the relay sent no answer");
+    let end = bytes.windows(4).position(|window| window == b"\r\n\r\n")?;
     let head = String::from_utf8_lossy(&bytes[..end]).into_owned();
-    Reply { status: head[9..12].parse().unwrap(), head, body: bytes.split_off(end + 4) }
+    Some(Reply { status: head[9..12].parse().unwrap(), head, body: bytes.split_off(end + 4) })
 }
 
 pub fn get(url: &str) -> Reply {

@@ -1,0 +1,4 @@
+//! The device's side of an update, for tests to play.
+
+pub mod http;
+pub mod scripted;
