@@ -10,7 +10,7 @@ fn app(query: &str) -> String {
 
 /// Keys wait for this app to settle, so a check that fails need not be tried for seconds.
 fn hurry(lab: &Lab, scenario: &str) {
-    lab.write(scenario, lab.read(scenario).replacen("<scenario ", r#"<scenario timeout="0ms" "#, 1));
+    lab.write(scenario, lab.read(scenario).replacen("<scenario ", r#"<scenario timeout="250ms" "#, 1));
 }
 
 /// The fault's own scenario fails on the faulty app, and passes on the clean one.

@@ -66,6 +66,21 @@ fn steps_wait_for_late_work_and_what_cannot_be_caused_is_an_error() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
+fn a_key_that_only_works_a_video_has_changed_the_app_once_it_has_settled() {
+    let lab = Lab::default();
+    let page = "<video src=app/clip.webm loop autoplay muted></video><script>var clip = document.querySelector('video');
+        clip.onplaying = function () { document.body.append('ready'); };
+        onkeydown = function (key) { if (key.keyCode == 37) clip.currentTime = 0; else clip.volume = clip.volume < 1 ? 1 : 0.5; };
+        </script>";
+    let press = |key| format!("<key name='{key}'/><check changed='true' timeout='0ms'/>");
+    let steps = ["left", "right"].map(press).concat();
+    let scenario = format!("<scenario><check text='ready'/><repeat times='100'>{steps}</repeat></scenario>");
+    let tests = "[[test]]\nname = 't'\nscenario = 'a.xml'\napp = 'a.html'";
+    lab.harness(&["run", &super::example_pack(&lab, tests, &[("a.html", page), ("a.xml", &scenario)])]).exits(0);
+}
+
+#[test]
 fn mistakes_are_found_before_the_run() {
     let lab = Lab::default();
     let file = lab.write("bad.xml", "<scenario>\n  <key name='dwon'/>\n</scenario>");

@@ -53,6 +53,7 @@ const PROBE: &str = sources!(
     "probe/elements.js",
     "probe/work.js",
     "probe/changes.js",
+    "probe/media.js",
     "probe/markers.js",
     "probe/focus.js",
     "probe/layout.js",

@@ -128,8 +128,9 @@ function takeIn(records) {
 function watchChanges() {
   changeObserver.observe(document, { subtree: true, childList: true, characterData: true, attributes: true, attributeOldValue: true, characterDataOldValue: true });
   ["input", "change", "scroll", "hashchange", "popstate", "play", "pause", "seeking", "volumechange", "submit"].forEach(function (name) {
-    addEventListener(name, function () {
-      aftermath.hasChanged = true;
+    addEventListener(name, function (event) {
+      // A clip that loops seeks by itself.
+      if (name !== "seeking" || !(/** @type {HTMLMediaElement} */ (event.target).loop)) aftermath.hasChanged = true;
     }, true);
   });
 }

@@ -3,7 +3,7 @@
 /* global aftermath, announced, arrowClues, awaitsPicture, beginAftermath, currentScreen, declaredViews, findFocus, hasClosed,
    hasChanged, hasSettled, mayYetHearOfRejection, idOf, isShown, related, isBusy, isHopping, later, unschedule, isInSight, isObscured, isPlaying, lastFocus, listenFor, listensToAnimations, markers, matches, mayBeBlack,
    noteChanges, noteOf, now, openWork, presentSymptoms, rememberKind, select, setBattery, takeMisreading, takeSymptoms, takeWayOut,
-   loadException, tamePlatform, toList, trackWork, viewOf, watchChanges, watchFocus, watchHealth */
+   loadException, tamePlatform, toList, trackMedia, trackWork, viewOf, watchChanges, watchFocus, watchHealth */
 
 var LONGEST_ANIMATION_MS = 1000;
 /** Smooth scrolling starts some frames late, and tells nobody when it ends. */
@@ -91,7 +91,8 @@ function hasText(element, text) {
 function showsText(element, text) {
   if (!hasText(element, text)) return false;
   var inner = toList(element.children).filter(function (child) {
-    return hasText(child, text);
+    // Asked directly, an element that is not drawn gives all of its text.
+    return hasText(child, text) && getComputedStyle(child).display !== "none";
   });
   return inner.length ? inner.some(function (child) {
     return showsText(child, text);
@@ -275,6 +276,7 @@ function startProbe(events) {
   watchFocus();
   watchHealth();
   tamePlatform();
+  trackMedia();
   trackWork(function () {
     if (onRelease) onRelease();
   });
