@@ -175,6 +175,35 @@ fn what_nothing_catches_on_a_partner_fails_the_running_test() {
 }
 
 #[test]
+fn a_unit_waits_for_what_it_has_left_pending_on_a_partner() {
+    let lab = Lab::default();
+    let operations = r#"
+        operation("timer", () => { setTimeout(() => assert.fail("in a timer"), 1500); });
+        operation("call", (t) => { t.receive("word", { timeout: 1500 }); });
+        operation("stray", () => { Promise.reject(new Error("astray")); });
+        operation("clock", () => { setInterval(() => {}, 100); });
+        operation("slow", () => new Promise((resolve) => setTimeout(resolve, 1e6)));"#;
+    let units = [
+        ("timer", "test('t', (t) => t.partner('p').call('timer'));"),
+        ("call", "test('t', (t) => t.partner('p').call('call'));"),
+        ("hook", "test('t', () => {}); after((t) => t.partner('p').call('stray'));"),
+        (
+            "fails",
+            "test('t', (t) => { t.partner('p').call('slow', {}, { timeout: 200 }).catch(() => {}); assert.fail(); });",
+        ),
+        ("slow", "test('t', (t) => assert.rejects(t.partner('p').call('slow', {}, { timeout: 100 })));"),
+    ];
+    let more = units.map(|(name, script)| {
+        lab.write(&format!("p/{name}.js"), script);
+        format!("[[test]]\nname = '{name}'\nscript = '{name}.js'\nroles.p = 'partner'\n")
+    });
+    let script = "test('t', (t) => t.partner('p').call('clock'));";
+    let output = lab.report(&["run", &pack(&lab, "p", &more.concat(), "{ p = 'partner' }", script, operations)]);
+    assert_eq!((output.count("passed"), output.count("failed")), (5, 4), "{output}");
+    output.explains("timer", "in a timer").explains("call", "timed out after 1500 ms").explains("hook", "astray");
+}
+
+#[test]
 fn a_call_that_is_answered_after_the_last_test_ends_the_unit() {
     let lab = Lab::default();
     let operations = "operation('slow', () => new Promise((resolve) => setTimeout(resolve, 300)));";

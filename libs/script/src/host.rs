@@ -93,6 +93,7 @@ impl Host {
             }
         });
         method!("failUnit", host, move |message: Text| host.conclude_unit(Status::Failed, message.0));
+        method!("cannotJudge", host, move |message: Text| host.conclude_unit(Status::Error, message.0));
         method!("log", host, move |text: Text| host.log(text.0));
         method!("measure", host, move |ctx: Ctx<'js>, name: Text, value: f64, unit: Text, more: String| {
             host.measure(name.0, value, unit.0, &more).map_err(|message| Exception::throw_range(&ctx, message))

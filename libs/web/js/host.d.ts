@@ -9,6 +9,8 @@ interface Host {
   end(status: "passed" | "failed" | "skipped" | "not_run" | "error" | "suspended", message: string): void;
   /** Something outside any test went wrong. */
   failUnit(message: string): void;
+  /** Gives the unit an `error`, outside any test. */
+  cannotJudge(message: string): void;
   log(text: string): void;
   /** `more` is JSON with further fields of the measurement: `better`, or `samples` in place of the value. */
   measure(name: string, value: number, unit: string, more: string): void;
@@ -109,14 +111,19 @@ interface Partners {
   /** This context goes on with a test that slept. */
   resume(): void;
   settle(scope: Scope): unknown;
+  /** Waits for what the unit has left pending on its partners. */
+  finish(scope: Scope): unknown;
 }
 
 type MakePromise = (start: (resolve: (value?: unknown) => void, reject: (error: unknown) => void) => void) => any;
 
 interface Timers {
   fire(id: number): void;
+  nextId(): number;
+  /** The pending timers from this id on still fire, but `hasTimeout` leaves them out. */
+  excuseFrom(first: number): void;
   /** Whether a time-out of at most `longest` milliseconds is pending. */
-  hasShort(longest: number): boolean;
+  hasTimeout(longest: number): boolean;
   /** Calls back once no timer is pending. From now on, intervals fire one last time, and the long timers of tests that failed never. */
   whenQuiet(callback: () => void): void;
 }

@@ -6,9 +6,10 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
   var CALL_TIMEOUT = 10000;
   /** A partner keeps its own time-outs, so one that is silent for this much longer is gone. */
   var SILENCE_MARGIN = 5000;
-  /** How long the end of a test waits for a partner's timers, which may yet throw. */
+  /** How long the end of a test waits for a partner's timers, which may yet throw. The end of the unit waits for the rest. */
   var TIMER_GRACE = 1000;
   var FOR_EVER = { timeout: 2147483647 };
+  var LONGEST_AWAITED = FOR_EVER.timeout - 1;
   /** Tells this context's calls and messages from those of earlier units. */
   var prefix = Math.random().toString(36).slice(2) + ":";
   var lastId = 0;
@@ -20,6 +21,10 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
   var asked = {};
   /** @type {Record<string, boolean>} */
   var used = {};
+  /** The roles that had timers or calls pending when a test last ended.
+   * @type {Record<string, boolean>} */
+  var busy = {};
+  var hasSleeper = false;
   /** What a partner has opened for the current test.
    * @type {Record<string, any>} */
   var sockets = {};
@@ -31,6 +36,7 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
   /** On a partner: the device's context that it last heard from, and whether that one is in a test. */
   var caller = "";
   var isInTest = false;
+  var firstTimerOfTest = 0;
   /** Settles once the partner knows where the caller's servers are.
    * @type {any} */
   var located = null;
@@ -181,16 +187,29 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
       });
     },
     // The test is over. The answer proves that this partner lived through it, and brings its fault and the rest of its log.
-    "end of test": function () {
-      leaveTest();
-      var deadline = Date.now() + TIMER_GRACE;
-      return makePromise(function whenQuiet(resolve, reject) {
-        if (timers.hasShort(TIMER_GRACE) && Date.now() < deadline) return global.setTimeout(whenQuiet, 10, resolve, reject);
-        resolve(fault);
-        fault = null;
-      });
+    "end of test": function (_t, values) {
+      // A test that fails never reaches the line that clears its timer.
+      return endTest(TIMER_GRACE, TIMER_GRACE, !values.hasFailed);
+    },
+    "end of unit": function () {
+      return endTest(LONGEST_AWAITED, Infinity, true);
     }
   };
+
+  /** @param {number} longest Timers of up to this length are waited for. @param {number} patience @param {boolean} mayLinger */
+  function endTest(longest, patience, mayLinger) {
+    var first = firstTimerOfTest;
+    var deadline = Date.now() + patience;
+    var asker = caller;
+    leaveTest();
+    return makePromise(function whenQuiet(resolve, reject) {
+      if (caller !== asker) return;
+      if (timers.hasTimeout(longest) && Date.now() < deadline) return global.setTimeout(whenQuiet, 10, resolve, reject);
+      if (!mayLinger) timers.excuseFrom(first);
+      resolve({ fault: fault, isBusy: timers.hasTimeout(LONGEST_AWAITED) });
+      fault = null;
+    });
+  }
 
   function leaveTest() {
     for (var port in sockets) sockets[port].close().then(undefined, ignore);
@@ -207,6 +226,8 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
       leaveTest();
       fault = null;
     }
+    if (letter.caller !== caller && !letter.resumes) timers.excuseFrom(0);
+    if (!isInTest) firstTimerOfTest = timers.nextId();
     caller = letter.caller;
     isInTest = true;
   }
@@ -248,7 +269,12 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
         post(scope, from, "reply", { key: request.key, reply: { error: error.message, code: "lab" } }).then(undefined, ignore);
       });
     }
-    var timer = global.setTimeout(answer, request.timeout, { error: "timed out after " + request.timeout + " ms", code: "timeout" });
+    var timer = global.setTimeout(function () {
+      // The caller has given up on what this operation still waits for.
+      timers.excuseFrom(timer);
+      answer({ error: "timed out after " + request.timeout + " ms", code: "timeout" });
+    }, request.timeout);
+    timers.excuseFrom(timer);
     makePromise(function (resolve) {
       resolve(withServers(scope, perform.bind(null, scope, request)));
     }).then(
@@ -259,6 +285,20 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     ).then(answer, function (/** @type {any} */ error) {
       if (scope.skip !== null) answer({ error: scope.skip, code: "skip" });
       else answer({ error: Relaylab.describeError(error), code: scope.labError ? "lab" : error && error.code });
+    });
+  }
+
+  /** @param {Scope} scope @param {string[]} roles @param {string} ending @param {{timeout: number}} options */
+  function hearOut(scope, roles, ending, options) {
+    return inTurn(roles, function (role) {
+      var answer = callPartner(scope, role, ending, { hasFailed: scope.failure !== null }, options);
+      return answer.then(function (/** @type {{fault: string | null, isBusy: boolean}} */ found) {
+        if (found.fault && scope.failure === null) scope.failure = "on the partner " + role + ": " + found.fault;
+        busy[role] = found.isBusy;
+      }, ignore);
+    }).then(function () {
+      used = {};
+      topics = Object.create(null);
     });
   }
 
@@ -300,15 +340,18 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     },
     // A test that fails because its partner has gone must end as an error, so each partner is asked whether it lives.
     settle: function (scope) {
-      var roles = scope.failure === null ? Object.keys(used) : host.roles || [];
-      return inTurn(roles, function (role) {
-        return callPartner(scope, role, "end of test", null, { timeout: 5000 }).then(function (/** @type {string | null} */ found) {
-          if (found && scope.failure === null) scope.failure = "on the partner " + role + ": " + found;
-        }, ignore);
-      }).then(function () {
-        used = {};
-        topics = Object.create(null);
+      if (scope.sleeps && scope.failure === null) {
+        hasSleeper = true;
+        return;
+      }
+      return hearOut(scope, scope.failure === null ? Object.keys(used) : host.roles || [], "end of test", { timeout: 5000 });
+    },
+    // A partner may be about to wake a test that sleeps, so it is heard out when that one has run.
+    finish: function (scope) {
+      var roles = (hasSleeper ? [] : host.roles || []).filter(function (role) {
+        return used[role] || busy[role] || isResumed;
       });
+      return roles.length ? hearOut(scope, roles, "end of unit", FOR_EVER) : undefined;
     }
   };
 };

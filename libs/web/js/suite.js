@@ -65,7 +65,7 @@ Relaylab.install = function (global, host) {
   var settlers = [];
   if (host.roles && host.roles.length) {
     settlers.push(function (/** @type {{scope: Scope}} */ t) {
-      return t.scope.sleeps && t.scope.failure === null ? undefined : partners.settle(t.scope);
+      return partners.settle(t.scope);
     });
   }
   /** What goes before the unit's hooks, and before each test.
@@ -250,6 +250,14 @@ Relaylab.install = function (global, host) {
     schedule(scope, openers.concat(hooks.beforeEach), false);
   }
 
+  /** Ends a scope that is no test.
+   * @param {Scope} scope @param {string} label */
+  function report(scope, label) {
+    scope.over = true;
+    if (scope.labError) host.cannotJudge(label + scope.labError);
+    else if (scope.failure !== null) host.failUnit(label + scope.failure);
+  }
+
   function run() {
     started = true;
     var chosen = host.plan(
@@ -267,11 +275,13 @@ Relaylab.install = function (global, host) {
       agenda.push(nextTest);
       scheduleTest(chosen[position++], setUp);
     }
+    var ending = openScope("the unit", false);
     agenda.push(function () {
-      tearDown.over = true;
-      if (tearDown.failure !== null) host.failUnit("after() failed: " + tearDown.failure);
+      report(ending, "after the last test, ");
       timers.whenQuiet(host.done);
     });
+    schedule(ending, [partners.finish.bind(null, ending)], true);
+    agenda.push(report.bind(null, tearDown, "after() failed: "));
     if (chosen.length) {
       schedule(tearDown, hooks.after.length ? openers.concat(hooks.after, closers) : [], true);
       agenda.push(nextTest);

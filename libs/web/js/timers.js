@@ -5,7 +5,7 @@ Relaylab.installTimers = function (global, host, currentScope, guard) {
   // A test that fails never reaches the line that clears its timer.
   var PATIENCE_AFTER_FAILURE_MS = 1000;
 
-  /** @type {Record<number, {callback: () => void, ms: number, every: number | null, scope: Scope | null}>} */
+  /** @type {Record<number, {callback: () => void, ms: number, every: number | null, scope: Scope | null, isExcused?: boolean}>} */
   var timers = {};
   var pending = 0;
   var lastId = 0;
@@ -58,8 +58,14 @@ Relaylab.installTimers = function (global, host, currentScope, guard) {
       timer.callback();
       checkQuiet();
     },
-    hasShort: function (longest) {
-      for (var id in timers) if (timers[id].every === null && timers[id].ms <= longest) return true;
+    nextId: function () {
+      return lastId + 1;
+    },
+    excuseFrom: function (first) {
+      for (var id in timers) if (Number(id) >= first) timers[id].isExcused = true;
+    },
+    hasTimeout: function (longest) {
+      for (var id in timers) if (timers[id].every === null && !timers[id].isExcused && timers[id].ms <= longest) return true;
       return false;
     },
     whenQuiet: function (callback) {

@@ -110,6 +110,13 @@ var recorder = (function () {
     if (test.isKnownToAgent || unsent.length >= MESSAGES_PER_BATCH) flush();
   }
 
+  /** @param {string} status @param {string} message */
+  function concludeUnit(status, message) {
+    if (unitFailures++ >= MOST_UNIT_FAILURES) return;
+    post("result", { status: status, message: cleanMessage(message) });
+    flush();
+  }
+
   return {
     end: end,
     mask: mask,
@@ -148,12 +155,8 @@ var recorder = (function () {
     result: function (name, status, message) {
       post("result", { "case": cleanName(name), status: status, message: cleanMessage(message) });
     },
-    /** @param {string} message */
-    failUnit: function (message) {
-      if (unitFailures++ >= MOST_UNIT_FAILURES) return;
-      post("result", { status: "failed", message: cleanMessage(message) });
-      flush();
-    },
+    failUnit: concludeUnit.bind(null, "failed"),
+    cannotJudge: concludeUnit.bind(null, "error"),
     /** @param {string} text */
     log: function (text) {
       text = mask(text);

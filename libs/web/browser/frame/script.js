@@ -97,6 +97,7 @@ function runScripts(unit) {
       startCall(suite.reply, id, operation, json);
     },
     failUnit: recorder.failUnit,
+    cannotJudge: recorder.cannotJudge,
     log: recorder.log,
     measure: recorder.measure,
     readText: readText.bind(null, unit, now() + unit.timeout),
