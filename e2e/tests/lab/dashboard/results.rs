@@ -21,7 +21,7 @@ const TAP: &str = r#"
     here() { if [ "$RELAYLAB_DEVICE" = tv-2 ] && [ "$RELAYLAB_ATTEMPT" -le "$1" ]; then echo "not ok"; else echo ok; fi; }
     seq -f 'ok - plain %03g' 600
     echo "not ok - w known"; echo "$(here 1) - x flaky"; echo "ok - y mended"; echo "$(here 9) - z fails"
-    echo "ok - 100% sure"; echo 1..605; echo kept > trace.txt"#;
+    echo "ok - 100% SÛR"; echo 1..605; echo kept > trace.txt"#;
 
 /// A lab whose run 1 is that run. A unit crashes at its first attempt, which leaves a result that is withdrawn.
 fn lab(relay_options: &[&str]) -> Lab {
@@ -73,11 +73,12 @@ fn the_views_are_the_same_on_postgresql() {
 
 fn check_views(lab: Lab) {
     let plain = (1..=PLAIN_TESTS).map(|number| format!("u/plain {number:03}"));
-    let first = NOTABLE.map(|[name, ..]| name).into_iter().chain(["u/100% sure"]).map(String::from);
+    let first = NOTABLE.map(|[name, ..]| name).into_iter().chain(["u/100% SÛR"]).map(String::from);
     assert_eq!(tests(&lab, ""), first.chain(plain).chain(["v/recovers".into()]).collect::<Vec<_>>());
-    assert_eq!(tests(&lab, "search=%25"), ["u/100% sure"]);
+    assert_eq!(tests(&lab, "search=%25"), ["u/100% SÛR"]);
+    assert_eq!(tests(&lab, "search=sÛr"), ["u/100% SÛR"]);
     assert_eq!(tests(&lab, "search=PLAIN 60"), ["u/plain 600"]);
-    assert_eq!(tests(&lab, "device=tv-1")[..3], ["u/y mended", "u/w known", "u/100% sure"]);
+    assert_eq!(tests(&lab, "device=tv-1")[..3], ["u/y mended", "u/w known", "u/100% SÛR"]);
 
     let page = get(&lab, "runs/1/matrix").1;
     assert_eq!(page["devices"], json!([{"name": "tv-2", "trouble": 1}, {"name": "tv-1", "trouble": 0}]));

@@ -28,7 +28,7 @@ const PLAIN: i64 = 8;
 #[into_params(parameter_in = Query)]
 #[serde(default)]
 pub(crate) struct MatrixQuery {
-    /// Only tests whose names contain this, in any case.
+    /// Only tests whose names contain this, whatever the case of its letters A to Z.
     search: String,
     /// Only this device's results.
     device: Option<String>,
