@@ -179,6 +179,33 @@ fn nothing_passes_that_a_viewer_would_not_see_and_no_secret_is_pictured() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn checks_see_into_shadow_roots_fields_and_elements_without_a_box() {
+    let lab = Lab::default();
+    let page = "<meta charset=utf-8><div id=bare style='display: contents'>Loose</div>
+        <div id=wrapper style='display: contents'><p>Wrapped</p></div><input value=Typed><input type=password value=Secret>
+        <tv-dialog><template shadowrootmode=open><style>/* Styled */</style>
+          <div id=alarm style='position: fixed; top: 200px'>Failed <slot></slot></div><p id=gone hidden>Gone</p>
+          <div style='opacity: 0'><slot name=faded></slot></div>
+        </template><b>Slotted</b><i slot=faded>Faded</i></tv-dialog>
+        <tv-clock><template shadowrootmode=open>Noon</template></tv-clock>";
+    let texts = ["Loose", "Wrapped", "Typed", "Failed", "Slotted", "Noon"].map(|text| format!("text='{text}'"));
+    let views =
+        ["#bare", "#wrapper", "#alarm", "tv-dialog", "tv-dialog >>> div"].map(|view| format!("visible='{view}'"));
+    let holding = texts.iter().chain(&views).map(|check| format!("<check {check}/>")).collect::<String>();
+    let pack = lab.pack("p", "[[test]]\nname = 't'\nscenario = '*.xml'\napp = 'a.html'", &[("a.html", page)]);
+    let write = |name: &str, steps: &str| {
+        lab.write(&format!("p/{name}.xml"), format!("<scenario timeout='0ms'>{steps}</scenario>"))
+    };
+    write("holds", &(holding + "<check hidden='#gone'/><check hidden='tv-clock >>> div'/>"));
+    for text in ["Secret", "Styled", "Gone", "Faded"] {
+        write(text, &format!("<check text='{text}'/>"));
+    }
+    let output = lab.report(&["run", &pack]).exits(1);
+    assert_eq!((output.result("t/holds")["status"].as_str(), output.count("failed")), (Some("passed"), 4), "{output}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn a_title_that_is_cut_inside_an_emoji_is_still_read() {
     let lab = Lab::default();
     lab.write("a.html", r"<button id=a></button><script>a.textContent = 'Film \ud83d...'; a.focus()</script>");

@@ -59,6 +59,7 @@ const PROBE: &str = sources!(
     "probe/layout.js",
     "probe/health.js",
     "probe/platform.js",
+    "probe/checks.js",
     "probe/main.js"
 );
 const IN_PAGE: &str = sources!("launch.js", "probe/keys.js", "probe/mailbox.js");

@@ -92,16 +92,40 @@ function contentOf(element) {
   return text || element.getAttribute("data-index") || (source || "").slice(-LONGEST_LABEL);
 }
 
-/** Whether it is drawn, on the screen or off it.
+/** What is drawn in it: its shadow root's children, or those that a slot is given.
+ * @param {Element} element @returns {Element[]} */
+function drawnChildren(element) {
+  var slot = /** @type {HTMLSlotElement} */ (element);
+  return slot.assignedElements ? slot.assignedElements({ flatten: true }) : toList((element.shadowRoot || element).children);
+}
+
+/** An element with `display: contents` has no box, though its own text has.
  * @param {Element} element */
+function ownTextBoxes(element) {
+  return toList((element.shadowRoot || element).childNodes).filter(function (node) {
+    return node.nodeType === 3;
+  }).map(function (node) {
+    var range = document.createRange();
+    range.selectNode(node);
+    return range.getBoundingClientRect();
+  }).filter(function (box) {
+    return box.width > 1;
+  });
+}
+
+/** Whether it is drawn, on the screen or off it.
+ * @param {Element} element @returns {boolean} */
 function isShown(element) {
   var box = element.getBoundingClientRect();
-  if (getComputedStyle(element).visibility !== "visible" || !element.getClientRects().length) return false;
-  for (var outer = /** @type {Element | null} */ (element); outer; outer = parentOf(outer)) {
+  var style = getComputedStyle(element);
+  var isBoxless = style.display === "contents";
+  if (style.visibility !== "visible" || !(isBoxless || element.getClientRects().length)) return false;
+  for (var outer = /** @type {Element | null} */ (element); outer; outer = outer.assignedSlot || parentOf(outer)) {
     if (Number(getComputedStyle(outer).opacity) < 0.02) return false;
   }
+  if (isBoxless) return ownTextBoxes(element).length > 0 || drawnChildren(element).some(isShown);
   // A box without a size may hold positioned ones.
-  return (box.width > 1 && box.height > 1) || (getComputedStyle(element).overflow === "visible" && toList(element.children).some(isShown));
+  return (box.width > 1 && box.height > 1) || (style.overflow === "visible" && drawnChildren(element).some(isShown));
 }
 
 /** The part that the screen and the boxes around it leave.
@@ -150,11 +174,15 @@ function isCoveredBy(element, hides) {
   });
 }
 
-/** @param {Element} element */
+/** @param {Element} element @returns {boolean} */
 function isInSight(element) {
   if (!isAttached(element) || !isShown(element)) return false;
   var box = element.getBoundingClientRect();
-  if (box.width <= 1 || box.height <= 1) return toList(element.children).some(isInSight);
+  if (box.width <= 1 || box.height <= 1) {
+    return drawnChildren(element).some(isInSight) || ownTextBoxes(element).some(function (text) {
+      return text.right > 0 && text.bottom > 0 && text.left < innerWidth && text.top < innerHeight;
+    });
+  }
   return share(element) > 0 && !isCoveredBy(element, isOpaque);
 }
 

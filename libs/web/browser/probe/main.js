@@ -1,9 +1,10 @@
 // The probe: runs first in the app's page, and answers a driver's requests about it.
 /* exported startProbe, setup */
-/* global aftermath, announced, arrowClues, awaitsPicture, beginAftermath, currentScreen, declaredViews, findFocus, hasClosed,
-   hasChanged, hasSettled, mayYetHearOfRejection, idOf, isShown, related, isBusy, isHopping, later, unschedule, isInSight, isObscured, isPlaying, lastFocus, listenFor, listensToAnimations, markers, matches, mayBeBlack,
-   noteChanges, noteOf, now, openWork, presentSymptoms, rememberKind, select, setBattery, takeMisreading, takeSymptoms, takeWayOut,
-   loadException, tamePlatform, toList, trackMedia, trackWork, viewOf, watchChanges, watchFocus, watchHealth */
+/* global aftermath, announced, answerProbe, arrowClues, awaitsPicture, beginAftermath, currentScreen, declaredViews, findFocus,
+   hasChanged, hasClosed, hasSettled, idOf, isBusy, isHopping, isInSight, isObscured, isPlaying, lastFocus, later, listenFor,
+   listensToAnimations, loadException, markers, matches, mayBeBlack, mayYetHearOfRejection, noteChanges, noteOf, now, openWork,
+   presentSymptoms, rememberKind, setBattery, takeMisreading, takeSymptoms, takeWayOut, tamePlatform, toList, trackMedia,
+   trackWork, unschedule, viewOf, watchChanges, watchFocus, watchHealth */
 
 var LONGEST_ANIMATION_MS = 1000;
 /** Smooth scrolling starts some frames late, and tells nobody when it ends. */
@@ -79,48 +80,6 @@ function isStillMoving(query) {
       if (now() - aftermath.startedAt > LONGEST_ANIMATION_MS) noteOf(image).isGivenUp = true;
       return !image.complete && image.getAttribute("loading") !== "lazy" && !noteOf(image).isGivenUp;
     });
-}
-
-/** @param {Element} element @param {string} text */
-function hasText(element, text) {
-  return (/** @type {HTMLElement} */ (element).innerText || "").replace(/\s+/g, " ").indexOf(text) >= 0;
-}
-
-/** `innerText` leaves out most of what is hidden, but not what is transparent.
- * @param {Element} element @param {string} text @returns {boolean} */
-function showsText(element, text) {
-  if (!hasText(element, text)) return false;
-  var inner = toList(element.children).filter(function (child) {
-    // Asked directly, an element that is not drawn gives all of its text.
-    return hasText(child, text) && getComputedStyle(child).display !== "none";
-  });
-  return inner.length ? inner.some(function (child) {
-    return showsText(child, text);
-  }) : isShown(element);
-}
-
-/** @param {Element | string | null} focus @param {string} entry A selector, or a piece of text. */
-function isAround(focus, entry) {
-  var view = typeof focus === "string" ? null : focus;
-  if (!view) return false;
-  try {
-    if (select(entry).some(related.bind(null, view))) return true;
-  } catch (notASelector) {
-    // Then it is text alone.
-  }
-  return (view.textContent || "").replace(/\s+/g, " ").toLowerCase().indexOf(entry.toLowerCase()) >= 0;
-}
-
-/** @param {Query["probes"][0]} probe @param {Element | string | null} focus */
-function answerProbe(probe, focus) {
-  if (probe.text) return Boolean(document.body) && showsText(document.body, probe.text);
-  if (probe.around) return isAround(focus, probe.around);
-  if (probe.visible) return select(probe.visible).some(isInSight);
-  var selector = probe.focus || "";
-  if (typeof focus === "string") return selector === focus || selector === "*";
-  if (selector.indexOf(">>>") >= 0) return focus !== null && idOf(focus) === selector;
-  // A bad selector is an error whether or not anything has the focus.
-  return focus ? matches(focus, selector) : !(setup.sensing && setup.sensing.focus_hook) && matches(document.documentElement, selector) && false;
 }
 
 /** @param {Element | string | null} found */
