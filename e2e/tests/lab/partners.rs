@@ -181,11 +181,13 @@ fn a_unit_waits_for_what_it_has_left_pending_on_a_partner() {
         operation("timer", () => { setTimeout(() => assert.fail("in a timer"), 1500); });
         operation("call", (t) => { t.receive("word", { timeout: 1500 }); });
         operation("stray", () => { Promise.reject(new Error("astray")); });
+        operation("interval", () => { const id = setInterval(() => { clearInterval(id); assert.fail(); }, 300); });
         operation("clock", () => { setInterval(() => {}, 100); });
         operation("slow", () => new Promise((resolve) => setTimeout(resolve, 1e6)));"#;
     let units = [
         ("timer", "test('t', (t) => t.partner('p').call('timer'));"),
         ("call", "test('t', (t) => t.partner('p').call('call'));"),
+        ("interval", "test('t', (t) => t.partner('p').call('interval'));"),
         ("hook", "test('t', () => {}); after((t) => t.partner('p').call('stray'));"),
         (
             "fails",
@@ -199,7 +201,7 @@ fn a_unit_waits_for_what_it_has_left_pending_on_a_partner() {
     });
     let script = "test('t', (t) => t.partner('p').call('clock'));";
     let output = lab.report(&["run", &pack(&lab, "p", &more.concat(), "{ p = 'partner' }", script, operations)]);
-    assert_eq!((output.count("passed"), output.count("failed")), (5, 4), "{output}");
+    assert_eq!((output.count("passed"), output.count("failed")), (5, 5), "{output}");
     output.explains("timer", "in a timer").explains("call", "timed out after 1500 ms").explains("hook", "astray");
 }
 

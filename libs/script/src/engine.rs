@@ -224,7 +224,9 @@ impl<'js> Engine<'_, 'js> {
                 host.abort(Status::NotRun, format!("nobody answered: timed out after {timeout}"))
             }
             _ if host.next_timer().is_some() => {
-                host.abort(Status::Failed, format!("timed out after {timeout}, with a timer still pending"));
+                let has_partners = self.unit.host_data["roles"].get(0).is_some();
+                let place = if has_partners { " here or on a partner" } else { "" };
+                host.abort(Status::Failed, format!("timed out after {timeout}, with a timer still pending{place}"));
             }
             _ => host.abort(Status::Failed, format!("timed out after {timeout}")),
         }

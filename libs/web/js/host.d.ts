@@ -120,10 +120,10 @@ type MakePromise = (start: (resolve: (value?: unknown) => void, reject: (error: 
 interface Timers {
   fire(id: number): void;
   nextId(): number;
-  /** The pending timers from this id on still fire, but `hasTimeout` leaves them out. */
+  /** The pending timers from this id on still fire, but `awaits` leaves them out. */
   excuseFrom(first: number): void;
-  /** Whether a time-out of at most `longest` milliseconds is pending. */
-  hasTimeout(longest: number): boolean;
+  /** Whether a timer of at most `longest` milliseconds has yet to fire for the first time. */
+  awaits(longest: number): boolean;
   /** Calls back once no timer is pending. From now on, intervals fire one last time, and the long timers of tests that failed never. */
   whenQuiet(callback: () => void): void;
 }

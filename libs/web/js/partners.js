@@ -204,9 +204,9 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     leaveTest();
     return makePromise(function whenQuiet(resolve, reject) {
       if (caller !== asker) return;
-      if (timers.hasTimeout(longest) && Date.now() < deadline) return global.setTimeout(whenQuiet, 10, resolve, reject);
+      if (timers.awaits(longest) && Date.now() < deadline) return global.setTimeout(whenQuiet, 10, resolve, reject);
       if (!mayLinger) timers.excuseFrom(first);
-      resolve({ fault: fault, isBusy: timers.hasTimeout(LONGEST_AWAITED) });
+      resolve({ fault: fault, isBusy: timers.awaits(LONGEST_AWAITED) });
       fault = null;
     });
   }

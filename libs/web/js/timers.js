@@ -55,6 +55,7 @@ Relaylab.installTimers = function (global, host, currentScope, guard) {
       if (!timer) return;
       if (timer.every === null || onQuiet) clear(id);
       else host.setTimer(id, timer.every);
+      timer.isExcused = true;
       timer.callback();
       checkQuiet();
     },
@@ -64,8 +65,8 @@ Relaylab.installTimers = function (global, host, currentScope, guard) {
     excuseFrom: function (first) {
       for (var id in timers) if (Number(id) >= first) timers[id].isExcused = true;
     },
-    hasTimeout: function (longest) {
-      for (var id in timers) if (timers[id].every === null && !timers[id].isExcused && timers[id].ms <= longest) return true;
+    awaits: function (longest) {
+      for (var id in timers) if (!timers[id].isExcused && timers[id].ms <= longest) return true;
       return false;
     },
     whenQuiet: function (callback) {
