@@ -188,6 +188,7 @@ fn a_unit_waits_for_what_it_has_left_pending_on_a_partner() {
         ("timer", "test('t', (t) => t.partner('p').call('timer'));"),
         ("call", "test('t', (t) => t.partner('p').call('call'));"),
         ("interval", "test('t', (t) => t.partner('p').call('interval'));"),
+        ("later", "test('t', (t) => { setTimeout(() => t.partner('p').call('timer'), 100); });"),
         ("hook", "test('t', () => {}); after((t) => t.partner('p').call('stray'));"),
         (
             "fails",
@@ -201,8 +202,12 @@ fn a_unit_waits_for_what_it_has_left_pending_on_a_partner() {
     });
     let script = "test('t', (t) => t.partner('p').call('clock'));";
     let output = lab.report(&["run", &pack(&lab, "p", &more.concat(), "{ p = 'partner' }", script, operations)]);
-    assert_eq!((output.count("passed"), output.count("failed")), (5, 5), "{output}");
-    output.explains("timer", "in a timer").explains("call", "timed out after 1500 ms").explains("hook", "astray");
+    assert_eq!((output.count("passed"), output.count("failed")), (6, 6), "{output}");
+    output
+        .explains("timer", "in a timer")
+        .explains("call", "timed out after 1500 ms")
+        .explains("hook", "astray")
+        .explains("later", "in a timer");
 }
 
 #[test]

@@ -111,8 +111,8 @@ interface Partners {
   /** This context goes on with a test that slept. */
   resume(): void;
   settle(scope: Scope): unknown;
-  /** Waits for what the unit has left pending on its partners. */
-  finish(scope: Scope): unknown;
+  /** Waits for what the unit has left pending on its partners. `null`: all have been heard since they were last used. */
+  finish(scope: Scope): any;
 }
 
 type MakePromise = (start: (resolve: (value?: unknown) => void, reject: (error: unknown) => void) => void) => any;

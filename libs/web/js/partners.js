@@ -21,9 +21,9 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
   var asked = {};
   /** @type {Record<string, boolean>} */
   var used = {};
-  /** The roles that had timers or calls pending when a test last ended.
+  /** The roles that may have something to say at the end of the unit.
    * @type {Record<string, boolean>} */
-  var busy = {};
+  var unheard = {};
   var hasSleeper = false;
   /** What a partner has opened for the current test.
    * @type {Record<string, any>} */
@@ -43,7 +43,7 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
 
   /** @param {Scope} scope @param {string} to @param {string} topic @param {Record<string, unknown>} body */
   function post(scope, to, topic, body) {
-    used[to] = true;
+    used[to] = unheard[to] = true;
     body.caller = host.role ? scope.caller : prefix;
     body.resumes = isResumed;
     return calls.call(scope, "mail", "reach " + to, { to: to, topic: topic, body: body });
@@ -206,7 +206,7 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
       if (caller !== asker) return;
       if (timers.awaits(longest) && Date.now() < deadline) return global.setTimeout(whenQuiet, 10, resolve, reject);
       if (!mayLinger) timers.excuseFrom(first);
-      resolve({ fault: fault, isBusy: timers.awaits(LONGEST_AWAITED) });
+      resolve(fault);
       fault = null;
     });
   }
@@ -292,10 +292,13 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
   function hearOut(scope, roles, ending, options) {
     return inTurn(roles, function (role) {
       var answer = callPartner(scope, role, ending, { hasFailed: scope.failure !== null }, options);
-      return answer.then(function (/** @type {{fault: string | null, isBusy: boolean}} */ found) {
-        if (found.fault && scope.failure === null) scope.failure = "on the partner " + role + ": " + found.fault;
-        busy[role] = found.isBusy;
-      }, ignore);
+      if (ending === "end of unit") delete unheard[role];
+      return answer.then(function (/** @type {string | null} */ found) {
+        if (found && scope.failure === null) scope.failure = "on the partner " + role + ": " + found;
+      }, function () {
+        // It is lost, and this scope has the error.
+        delete unheard[role];
+      });
     }).then(function () {
       used = {};
       topics = Object.create(null);
@@ -320,6 +323,9 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     },
     resume: function () {
       isResumed = true;
+      (host.roles || []).forEach(function (role) {
+        unheard[role] = true;
+      });
     },
     mail: function (from, kind, body) {
       if (host.role && from === DEVICE && (kind === "call" || kind === "message")) followCaller(body);
@@ -348,10 +354,8 @@ Relaylab.installPartners = function (global, host, makePromise, calls, openScope
     },
     // A partner may be about to wake a test that sleeps, so it is heard out when that one has run.
     finish: function (scope) {
-      var roles = (hasSleeper ? [] : host.roles || []).filter(function (role) {
-        return used[role] || busy[role] || isResumed;
-      });
-      return roles.length ? hearOut(scope, roles, "end of unit", FOR_EVER) : undefined;
+      var roles = hasSleeper ? [] : Object.keys(unheard);
+      return roles.length ? hearOut(scope, roles, "end of unit", FOR_EVER) : null;
     }
   };
 };

@@ -20,6 +20,7 @@ Relaylab.install = function (global, host) {
   /** @type {Step | null} */
   var running = null;
   var advancing = false;
+  var isHearingPartners = false;
   /** The question that a tester has yet to answer.
    * @type {{scope: Scope, resolve: () => void} | null} */
   var question = null;
@@ -258,6 +259,20 @@ Relaylab.install = function (global, host) {
     else if (scope.failure !== null) host.failUnit(label + scope.failure);
   }
 
+  /** Partners are heard last, as a timer or an answer may yet lead to a call. */
+  function endUnit() {
+    if (isHearingPartners) return;
+    var scope = openScope("the unit", false);
+    var heard = partners.finish(scope);
+    if (!heard) return host.done();
+    isHearingPartners = true;
+    heard.then(function () {
+      isHearingPartners = false;
+      report(scope, "after the last test, ");
+      timers.whenQuiet(endUnit);
+    });
+  }
+
   function run() {
     started = true;
     var chosen = host.plan(
@@ -275,12 +290,7 @@ Relaylab.install = function (global, host) {
       agenda.push(nextTest);
       scheduleTest(chosen[position++], setUp);
     }
-    var ending = openScope("the unit", false);
-    agenda.push(function () {
-      report(ending, "after the last test, ");
-      timers.whenQuiet(host.done);
-    });
-    schedule(ending, [partners.finish.bind(null, ending)], true);
+    agenda.push(timers.whenQuiet.bind(null, endUnit));
     agenda.push(report.bind(null, tearDown, "after() failed: "));
     if (chosen.length) {
       schedule(tearDown, hooks.after.length ? openers.concat(hooks.after, closers) : [], true);
