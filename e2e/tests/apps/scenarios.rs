@@ -206,6 +206,38 @@ fn checks_see_into_shadow_roots_fields_and_elements_without_a_box() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_check_fails_where_a_viewer_would_say_no() {
+    let lab = Lab::default();
+    let cover = |style| format!("<p id=x>Hi</p><div style='position: fixed; inset: 0; {style}'></div>");
+    let picture = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'><rect width='9' height='9'/></svg>";
+    let player = "<video src=app/clip.webm autoplay muted loop ontimeupdate='x.textContent = this.currentTime + `s`'></video><p id=x>";
+    let (visible, hidden) = ("<check visible='#x'/>", "<check hidden='#x'/>");
+    let cases = [
+        (cover("background: black; opacity: .4"), hidden),
+        ("<div id=x style='visibility: hidden'><p style='visibility: visible'>Hi".into(), hidden),
+        (cover("background: black; pointer-events: none"), visible),
+        (cover("background: linear-gradient(#003, #006)"), visible),
+        (format!(r#"<p id=x>Hi</p><img src="{picture}" style='position: fixed; inset: 0; width: 100vmax; height: 100vmax'>"#), visible),
+        ("<details><p id=x>Hi".into(), visible),
+        ("<p id=x style='clip-path: inset(100%)'>Hi".into(), visible),
+        ("<div style='max-height: 0; overflow: hidden'><p>Hi".into(), "<check text='Hi'/>"),
+        (player.into(), "<check text='s' timeout='5s'/><key name='ok'/><check changed='true' timeout='700ms'/>"),
+        (
+            "<p id=x><template shadowrootmode=open><input></template></p><script>x.shadowRoot.firstChild.focus()</script>".into(),
+            "<check not-focus='#x'/>",
+        ),
+    ];
+    let units = cases.iter().enumerate().map(|(index, (page, steps))| {
+        lab.write(&format!("p/{index}.html"), page);
+        lab.write(&format!("p/{index}.xml"), format!("<scenario timeout='0ms'>{steps}</scenario>"));
+        format!("[[test]]\nname = 't{index}'\nscenario = '{index}.xml'\napp = '{index}.html'\n")
+    });
+    let output = lab.report(&["run", &super::example_pack(&lab, &units.collect::<String>(), &[])]);
+    assert_eq!(output.count("failed"), cases.len() as u64, "{output}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn a_title_that_is_cut_inside_an_emoji_is_still_read() {
     let lab = Lab::default();
     lab.write("a.html", r"<button id=a></button><script>a.textContent = 'Film \ud83d...'; a.focus()</script>");

@@ -1,6 +1,6 @@
 // What an element is called, and whether a viewer can see it.
 /* exported noteOf, select, matches, idOf, labelOf, contentOf, isShown, isInSight, isObscured, isAttached, share,
-   related, depthOf, framedBy, isOpaque, toList */
+   related, depthOf, framedBy, isOpaque, pointsOn, toList */
 
 var serials = 0;
 var NAMING_ATTRIBUTES = ["id", "data-testid", "data-id", "data-key"];
@@ -113,6 +113,18 @@ function ownTextBoxes(element) {
   });
 }
 
+/** With that of all that is around it.
+ * @param {Element} element */
+function opacityOf(element) {
+  var opacity = 1;
+  for (var outer = /** @type {Element | null} */ (element); outer; outer = outer.assignedSlot || parentOf(outer)) {
+    var style = getComputedStyle(outer);
+    opacity *= Number(style.opacity);
+    if (/^(inset\((50|100)%\)|circle\(0(px|%)?[ )])/.test(style.clipPath) || /opacity\(0\)/.test(style.filter)) return 0;
+  }
+  return opacity;
+}
+
 /** Whether it is drawn, on the screen or off it.
  * @param {Element} element @returns {boolean} */
 function isShown(element) {
@@ -120,9 +132,9 @@ function isShown(element) {
   var style = getComputedStyle(element);
   var isBoxless = style.display === "contents";
   if (style.visibility !== "visible" || !(isBoxless || element.getClientRects().length)) return false;
-  for (var outer = /** @type {Element | null} */ (element); outer; outer = outer.assignedSlot || parentOf(outer)) {
-    if (Number(getComputedStyle(outer).opacity) < 0.02) return false;
-  }
+  // A closed `details` keeps the boxes of what it hides.
+  var check = /** @type {any} */ (element).checkVisibility;
+  if (opacityOf(element) < 0.02 || (check && !isBoxless && !check.call(element))) return false;
   if (isBoxless) return ownTextBoxes(element).length > 0 || drawnChildren(element).some(isShown);
   // A box without a size may hold positioned ones.
   return (box.width > 1 && box.height > 1) || (style.overflow === "visible" && drawnChildren(element).some(isShown));
@@ -152,18 +164,50 @@ function share(element) {
   return (Math.max(box.right - box.left, 0) * Math.max(box.bottom - box.top, 0)) / (innerWidth * innerHeight);
 }
 
+/** @param {HTMLImageElement} image */
+function hasNoHoles(image) {
+  var brush = document.createElement("canvas").getContext("2d");
+  if (!brush || !image.naturalWidth) return false;
+  try {
+    brush.drawImage(image, 0, 0, 8, 8);
+    return toList(brush.getImageData(0, 0, 8, 8).data).every(function (value, index) {
+      return index % 4 < 3 || value > 240;
+    });
+  } catch (fromAnotherOrigin) {
+    return /\.jpe?g($|[?#])/i.test(image.src);
+  }
+}
+
+/** A small picture over a view is mostly its artwork, so only one of nearly the screen's size counts.
+ * @param {Element} element */
+function isSplash(element) {
+  if (share(element) <= 0.8) return false;
+  if (element.localName === "img") return hasNoHoles(/** @type {HTMLImageElement} */ (element));
+  var style = getComputedStyle(element);
+  return /^\w+-gradient\(/.test(style.backgroundImage) && !/rgba|\//.test(style.backgroundImage) && style.backgroundSize === "auto";
+}
+
 /** @param {Element} element */
 function isOpaque(element) {
   var style = getComputedStyle(element);
   var alpha = /^rgba\(.*, ([\d.]+)\)$/.exec(style.backgroundColor);
-  return element.localName === "video" || (style.backgroundColor !== "transparent" && (!alpha || Number(alpha[1]) > 0.95));
+  var isFilled = style.backgroundColor !== "transparent" && (!alpha || Number(alpha[1]) > 0.95);
+  return (isFilled || element.localName === "video" || isSplash(element)) && opacityOf(element) > 0.95;
+}
+
+/** The middle and two corners.
+ * @param {Element} element */
+function pointsOn(element) {
+  var box = exposedBox(element);
+  return [0.5, 0.1, 0.9].map(function (part) {
+    return { x: box.left + (box.right - box.left) * part, y: box.top + (box.bottom - box.top) * part };
+  });
 }
 
 /** @param {Element} element @param {(over: Element) => boolean} hides */
 function isCoveredBy(element, hides) {
-  var box = exposedBox(element);
-  return [[0.5, 0.5], [0.1, 0.1], [0.9, 0.9]].every(function (point) {
-    var over = document.elementFromPoint(box.left + (box.right - box.left) * point[0], box.top + (box.bottom - box.top) * point[1]);
+  return pointsOn(element).every(function (point) {
+    var over = document.elementFromPoint(point.x, point.y);
     if (!over || element.contains(over) || over.shadowRoot) return false;
     // What takes no clicks is not found even when it is on top.
     if (getComputedStyle(element).pointerEvents === "none") return false;

@@ -1,6 +1,6 @@
 // A media element tells of a change in a later task, which a driver's question may overtake.
 /* exported trackMedia */
-/* global aftermath, hold, isInBackground, later, unschedule, SOON_MS */
+/* global aftermath, hold, isInBackground, later, setBackground, unschedule, SOON_MS */
 
 /** Keeps the app from counting as settled until the event has come.
  * @param {HTMLMediaElement} media @param {string} name */
@@ -40,7 +40,24 @@ function trackMediaMember(member, name, state) {
   Object.defineProperty(HTMLMediaElement.prototype, member, description);
 }
 
+/** What a player draws as its film goes on is no answer to a key.
+ * @param {Event} event */
+function playInBackground(event) {
+  var media = /** @type {EventTarget} */ (event.target);
+  // For an app that stops the event on its way.
+  var fallback = later(end, 0);
+
+  function end() {
+    unschedule(fallback);
+    media.removeEventListener("timeupdate", end);
+    setBackground(false);
+  }
+  setBackground(true);
+  media.addEventListener("timeupdate", end);
+}
+
 function trackMedia() {
+  addEventListener("timeupdate", playInBackground, true);
   var seeks = 0;
   // Each seek counts, even one to where the last is going.
   trackMediaMember("currentTime", "seeking", function (media) {

@@ -1,5 +1,5 @@
 // The work that an input sets off: timers, frames and requests. The app has settled when none of it is left.
-/* exported SOON_MS, now, later, unschedule, isHopping, isInBackground, threwInBackground, openWork, hold, hasSettled, isBusy, trackWork, listensToAnimations */
+/* exported SOON_MS, now, later, unschedule, isHopping, isInBackground, threwInBackground, openWork, setBackground, hold, hasSettled, isBusy, trackWork, listensToAnimations */
 /* global aftermath, changeCount, noteChanges */
 
 var SOON_MS = 600;
@@ -185,6 +185,12 @@ function trackNavigation() {
       own.apply(history, arguments);
     };
   });
+}
+
+/** @param {boolean} value */
+function setBackground(value) {
+  noteChanges();
+  isInBackground = value;
 }
 
 function isHopping() {
