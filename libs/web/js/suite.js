@@ -261,6 +261,8 @@ Relaylab.install = function (global, host) {
 
   /** Partners are heard last, as a timer or an answer may yet lead to a call. */
   function endUnit() {
+    // A script may have used up its memory, so a unit without partners ends without asking for more.
+    if (!settlers.length) return host.done();
     if (isHearingPartners) return;
     var scope = openScope("the unit", false);
     var heard = partners.finish(scope);
